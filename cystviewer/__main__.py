@@ -1,0 +1,3 @@
+from cystviewer.cli.main import main
+
+main()

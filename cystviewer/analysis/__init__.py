@@ -1,0 +1,1 @@
+"""Arithmetic on pixels and annotations: overlap, scores and display values."""

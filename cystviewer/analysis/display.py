@@ -1,0 +1,77 @@
+"""Pixels as a person sees them, whatever their stored depth and polarity."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from cystviewer.core import Box, Image
+
+
+def value_range(pixels: np.ndarray) -> tuple[float, float]:
+    """The values that show as black and white.
+
+    Cameras put 10, 12 or 14 bits into 16-bit files without saying so, hence the smallest depth that fits.
+    """
+    if pixels.dtype == np.uint8:
+        return 0, (255 if pixels[::16, ::16].max() > 1 or pixels.max() > 1 else 1)
+    finite = pixels[np.isfinite(pixels)] if pixels.dtype.kind == "f" else pixels
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    if low >= 0 and high < 2**16:
+        return 0, next(top for bits in (1, 8, 10, 12, 14, 16) if high <= (top := 2**bits - 1))
+    return low, max(high, low + 1)
+
+
+def to_uint8(pixels: np.ndarray, inverted: bool = False) -> np.ndarray:
+    low, high = value_range(pixels)
+    if pixels.dtype != np.uint8 or high != 255:
+        scaled = (pixels.astype(np.float32) - low) * (255 / (high - low))
+        pixels = np.nan_to_num(scaled, copy=False).clip(0, 255).round().astype(np.uint8)
+    return 255 - pixels if inverted else pixels
+
+
+def shown(image: Image, frame: int = 0, level: int = 0) -> np.ndarray:
+    """One frame in 8 bits: (rows, cols, 3) for RGB, else (rows, cols) with the channels averaged."""
+    pixels = to_uint8(image.read(frame, level=level), image.inverted)
+    if image.rgb:
+        return np.ascontiguousarray(pixels)
+    return np.ascontiguousarray(pixels[..., 0]) if pixels.shape[2] == 1 else pixels.mean(2).astype(np.uint8)
+
+
+def grey(image: Image, frame: int = 0, level: int = 0) -> np.ndarray:
+    """One frame as 8-bit (rows, cols)."""
+    pixels = shown(image, frame, level)
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
+def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Resize without aliasing. Halving first is several times faster than OpenCV's general area filter."""
+    while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    return cv2.resize(pixels, (width, height))
+
+
+def fitted(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Resized so that the longer side is `side`."""
+    scale = side / max(pixels.shape[:2])
+    return resized(pixels, max(1, round(pixels.shape[1] * scale)), max(1, round(pixels.shape[0] * scale)))
+
+
+def close_up(pixels: np.ndarray, box: Box, side: int) -> np.ndarray:
+    """A picture of the box and a little of its surroundings, from a frame as `shown` gives it."""
+    (x, y), reach = box.centre, max(box.width, box.height, 8) * 0.65
+    rows, cols = pixels.shape[:2]
+    x0, y0 = int(np.clip(x - reach, 0, cols - 1)), int(np.clip(y - reach, 0, rows - 1))
+    return fitted(pixels[y0 : max(y0 + 1, round(y + reach)), x0 : max(x0 + 1, round(x + reach))], side)
+
+
+def close_ups(image: Image, boxes: Sequence[Box], side: int) -> list[np.ndarray]:
+    """`close_up` of each box, from one read of each frame at the smallest level that is sharp enough."""
+    level = image.level_for(min(1, side / 1.3 / min(max(box.width, box.height, 1) for box in boxes)))
+    scale = image.levels[level][2] / image.shape[2]
+    frames = {frame: shown(image, frame, level) for frame in {box.frame for box in boxes}}
+    return [close_up(frames[box.frame], Box.around(np.multiply(box.corners, scale)), side) for box in boxes]
+
+
+def thumbnail(image: Image, side: int) -> np.ndarray:
+    return fitted(shown(image, image.shape[0] // 2, image.level_for(side / max(image.shape[1:3]))), side)

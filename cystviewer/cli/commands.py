@@ -1,0 +1,254 @@
+"""Each command: arguments in, a workflow called, its outcome printed."""
+
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from cystviewer.cli.output import Output, result_record
+from cystviewer.core import CystViewerError, FileError, UsageError
+from cystviewer.models import Compares, Section, Settings, Trains
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.models.registry import list_models, load_model
+from cystviewer.reports.results import result_sections
+from cystviewer.reports.scores import score_figures, score_sections
+from cystviewer.study.preferences import default_reader
+from cystviewer.study.review import Review, counted
+from cystviewer.study.study import Study
+from cystviewer.workflows import demo as demo_study
+from cystviewer.workflows import exporting, importing, scoring, training
+from cystviewer.workflows.scan import scan
+
+
+def call(command: str, as_json: bool, *arguments: Any) -> int:
+    """Returns the exit status: 0, 1 if some input failed, or 2 for a wrong call."""
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what it logs, we raise with the file's name
+    output = Output(as_json)
+    try:
+        globals()[command](output, *arguments)
+    except (CystViewerError, OSError) as error:
+        if isinstance(error, BrokenPipeError):
+            raise
+        output.problems([error])
+        return 2 if isinstance(error, UsageError) else 1
+    return int(output.failed)
+
+
+def _study(output: Output, path: Path, annotations: Path | None, beside: Sequence[Path] = ()) -> Study:
+    study = Study(path, annotations, beside)
+    output.problems(study.problems)
+    if not study.entries:
+        raise FileError(path, "holds no TIFF, JPEG, PNG or BMP image")
+    return study
+
+
+def _say_where_saved(output: Output, study: Study) -> None:
+    if study.autosave.waiting and study.autosave.error:
+        output.say(f"{study.autosave.error}. Stored in {study.home.store.spare} instead.")
+
+
+def _settings(pairs: list[str]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise UsageError(f"--set {wrong[0]}: write NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+def _has_display() -> bool:
+    return sys.platform in ("win32", "darwin") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def open_window(output: Output, path: Path | None, annotations: Path | None, reader: str | None) -> None:
+    if path and not path.exists():
+        raise FileError(path, "does not exist")
+    if not _has_display():
+        raise CystViewerError(
+            "There is no display to open the window on. `cystviewer --help` lists the commands."
+        )
+    try:
+        from cystviewer.ui.app import launch
+    except ImportError as error:
+        raise CystViewerError(
+            f'The window cannot start ({error}). Install with: pip install ".[gui]"'
+        ) from error
+    launch(path, annotations, reader)
+
+
+def demo(output: Output, folder: Path | None, window: bool, device: str) -> None:
+    folder = folder or demo_study.default_folder()
+    with output.working("Demo") as context:
+        compared = demo_study.make_demo(folder, context, device)
+    output.say(f"The study is in {folder}\n{demo_study.NOTICE}")
+    for name, one in compared.items():
+        record = {"model": name, "study": folder, "synthetic": True} | score_figures(one.scores)
+        output.result(record, f"\n{name}, on synthetic images", score_sections(one.scores)[:2])
+    if window and _has_display():
+        open_window(output, folder, None, None)
+
+
+def info(output: Output, path: Path, reader: str | None, annotations: Path | None) -> None:
+    study = _study(output, path, annotations)
+    reviews = [Review(study, name) for name in ([reader] if reader else study.readers)]
+    for entry in study.entries.values():
+        record: dict[str, Any] = {"image": f"{entry.path}{entry.ref.tag}"}
+        try:
+            image = study.image(entry)
+        except FileError as error:
+            output.problems([error])
+            output.result(record | {"error": str(error)})
+            continue
+        states = {review.reader: review.state(entry) for review in reviews}
+        state = next((one for one in ("reviewed", "in progress") if one in states.values()), "to do")
+        (frames, rows, cols, channels), (_, _, col_mm) = image.shape, image.spacing_mm
+        size = f"{cols} × {rows}" + (f" × {frames}" if frames > 1 else "")
+        kind = "RGB" if image.rgb else "grey" if channels == 1 else f"{channels} channels"
+        spacing = f"{col_mm * 1000:.4g} µm per pixel" if col_mm else "not calibrated"
+        record |= {"shape": image.shape, "spacing_mm": image.spacing_mm, "state": state, "readers": states}
+        output.result(record, f"{entry.key}  {size}  {kind}  {spacing}  {state}")
+
+
+def models(output: Output, name: str | None) -> None:
+    if name:
+        _describe(output, load_model(name))
+        return
+    for listing in list_models():
+        if listing.model:
+            card = listing.model.card
+            record = {"name": listing.name, "title": card.title, "version": card.version}
+            output.result(record, f"{listing.name}  {card.title}, version {card.version}")
+        else:
+            output.result({"name": listing.name, "error": listing.error}, f"{listing.name}  {listing.error}")
+
+
+def _describe(output: Output, loaded: LoadedModel) -> None:
+    model = loaded.model
+    kinds: dict[str, type[Settings]] = {"settings": model.settings}
+    if isinstance(model, Trains):
+        kinds["training_settings"] = model.training_settings
+    record: dict[str, Any] = {
+        "name": loaded.name,
+        "card": model.card,
+        "labels": model.labels,
+        "questions": model.questions,
+    }
+    sections = model.card.sections()
+    for key, kind in kinds.items():
+        record[key] = [setting._asdict() for setting in kind.described()]
+        rows = [
+            (one.name, one.default, " ".join([one.description, *_one_of(one.choices)]))
+            for one in kind.described()
+        ]
+        sections.append(
+            Section(key.replace("_", " ").capitalize(), table=[("Name", "Default", "Meaning"), *rows])
+        )
+    if model.questions:
+        rows = [(one.name, one.kind, " ".join([one.text, *_one_of(one.choices)])) for one in model.questions]
+        sections.append(Section("Findings that --set gives it", table=[("Name", "Kind", "Question"), *rows]))
+    if isinstance(model, Compares):
+        record["architectures"] = list(model.architectures())
+        sections.append(Section("Architectures", ", ".join(record["architectures"])))
+    output.result(record, f"{loaded.name}: {model.card.title}", sections)
+
+
+def _one_of(choices: Sequence[object]) -> list[str]:
+    return [f"One of: {', '.join(map(str, choices))}."] if choices else []
+
+
+def run(
+    output: Output,
+    name: str,
+    paths: list[Path],
+    mask: Path | None,
+    pairs: list[str],
+    device: str,
+    annotations: Path | None,
+) -> None:
+    model, settings = load_model(name, device), _settings(pairs)
+    findings = {
+        one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings
+    }
+    model.model.settings.checked(settings)
+    # Files of one folder are opened together, so that its annotations are read once.
+    for _, group in itertools.groupby(paths, lambda path: path.parent if path.is_file() else [path]):
+        path, *beside = group
+        try:
+            study = _study(output, path, annotations, beside)
+        except FileError as error:
+            output.problems([error])
+            output.result({"image": path, "error": str(error)})
+            continue
+        entries = list(study.entries.values())
+        with output.working("Scanning") as context:
+            review = Review(study, default_reader())
+            for one in scan(review, entries, model, settings, context, mask=mask, findings=findings):
+                record = {"image": f"{one.entry.path}{one.entry.ref.tag}"}
+                if result := one.result:
+                    found = [counted(len(result.boxes), "box")] if result.boxes or not result.segments else []
+                    found += [counted(len(result.segments), "segment")] if result.segments else []
+                    output.result(
+                        record | result_record(result),
+                        f"{one.entry.key}: {', '.join(found)}",
+                        result_sections(result),
+                    )
+                else:
+                    output.problems([one.error])
+                    output.result(record | {"error": one.error})
+        _say_where_saved(output, study)
+
+
+def score(
+    output: Output,
+    path: Path | None,
+    truth: str,
+    predicted: str,
+    threshold: float | None,
+    annotations: Path | None,
+) -> None:
+    compared = scoring.compare(
+        _study(output, path, annotations) if path else None, truth, predicted, threshold
+    )
+    output.problems(compared.problems)
+    record = score_figures(compared.scores) | {"notes": compared.notes}
+    output.result(record, "\n".join(compared.notes), score_sections(compared.scores))
+
+
+def _tally(output: Output, tally: importing.Tally, text: str) -> None:
+    output.problems(tally.problems)
+    output.result(asdict(tally) | {"problems": list(map(str, tally.problems))}, text)
+
+
+def import_(
+    output: Output, path: Path, file: Path, reader: str | None, image: str | None, annotations: Path | None
+) -> None:
+    review = Review(_study(output, path, annotations), default_reader() if reader is None else reader)
+    tally = importing.import_boxes(review, file, image)
+    _tally(output, tally, f"Imported {tally}, as reader {review.reader}.")
+    _say_where_saved(output, review.study)
+
+
+def export(
+    output: Output, path: Path, format_name: str, out: Path, reader: str | None, annotations: Path | None
+) -> None:
+    review = exporting.review_by(_study(output, path, annotations), reader)
+    with output.working("Exporting") as context:
+        tally = exporting.export(review, format_name, out, context)
+    _tally(output, tally, f"Exported {tally}.")
+
+
+def report(
+    output: Output, path: Path, out: Path, day: date | None, reader: str | None, annotations: Path | None
+) -> None:
+    study = _study(output, path, annotations)
+    reviews = [exporting.review_by(study, name) for name in ([reader] if reader else study.readers) or [None]]
+    slides = exporting.write_report(reviews, out, day)
+    output.result({"report": out, "slides": slides}, f"Wrote {counted(slides, 'slide')} to {out}.")
+
+
+def train(output: Output, name: str, data: Path, out: Path, pairs: list[str], device: str) -> None:
+    with output.working("Training") as context:
+        trained = training.train(load_model(name, device), data, out, _settings(pairs), context)
+    output.result({"model": out, "metrics": dict(trained.metrics)}, f"Wrote {out}.", trained.card.figures)

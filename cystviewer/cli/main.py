@@ -1,0 +1,170 @@
+"""The commands' arguments. What they do is in `commands`, which loads only once one is called."""
+
+import io
+import sys
+from collections.abc import Container
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+StudyPath = Annotated[Path, Argument(metavar="STUDY", help="A folder of images.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's name, or a folder that `train` wrote.")]
+Annotations = Annotated[Path | None, Option(help="Where the study's annotations live.", metavar="DIR")]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
+Reader = Annotated[str | None, Option(help="Whose work.", metavar="NAME")]
+Sets = Annotated[list[str] | None, Option("--set", help="A setting of the model.", metavar="NAME=VALUE")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+
+
+def _call(command: str, as_json: bool, *arguments: Any) -> None:
+    from cystviewer.cli import commands
+
+    raise typer.Exit(commands.call(command, as_json, *arguments))
+
+
+@app.callback()
+def cystviewer() -> None:
+    """Review microscope slides: a model suggests, the expert decides.
+
+    `cystviewer` or `cystviewer PATH` opens the window. For research use, not a medical device.
+    """
+
+
+@app.command("open")
+def open_window(
+    path: Annotated[Path | None, Argument()] = None, annotations: Annotations = None, reader: Reader = None
+) -> None:
+    """Open the window, on a folder or file if one is given."""
+    _call("open_window", False, path, annotations, reader)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path | None, Argument(metavar="[DIR]")] = None,
+    window: Annotated[bool, Option(help="Open the study afterwards, where there is a display.")] = True,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Write a synthetic study, run the models on it, print their scores and open it."""
+    _call("demo", json, folder, window and not json, device)
+
+
+@app.command()
+def info(path: Path, reader: Reader = None, annotations: Annotations = None, json: Json = False) -> None:
+    """List the images found, with their size, spacing and review state."""
+    _call("info", json, path, reader, annotations)
+
+
+@app.command()
+def models(name: Annotated[str | None, Argument()] = None, json: Json = False) -> None:
+    """List the models, or show one's card and settings."""
+    _call("models", json, name)
+
+
+@app.command()
+def run(
+    model: ModelName,
+    paths: Annotated[list[Path], Argument(metavar="PATH...")],
+    mask: Annotated[Path | None, Option(help="Segments to give the model.", metavar="FILE")] = None,
+    settings: Sets = None,
+    device: Device = "auto",
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
+    """Run a model and store its suggestions."""
+    _call("run", json, model, paths, mask, settings or [], device, annotations)
+
+
+@app.command()
+def score(
+    truth: Annotated[str, Option(help="A reader, a model or an annotation file.")],
+    predicted: Annotated[str, Option(help="Likewise.")],
+    study: Annotated[Path | None, Argument(help="Not needed for two files.")] = None,
+    threshold: Annotated[float | None, Option(help="Count predictions from this score up.")] = None,
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
+    """Compare two sources of boxes."""
+    _call("score", json, study, truth, predicted, threshold, annotations)
+
+
+@app.command("import")
+def import_(
+    study: StudyPath,
+    file: Annotated[Path, Argument(help="COCO, YOLO, Pascal VOC, labelme or CSV: a file or a folder.")],
+    reader: Reader = None,
+    image: Annotated[str | None, Option(help="Which image a file for one image is for.")] = None,
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
+    """Bring in annotations. Their images count as reviewed."""
+    _call("import_", json, study, file, reader, image, annotations)
+
+
+@app.command()
+def export(
+    study: StudyPath,
+    format_name: Annotated[str, Option("--format", help="coco, yolo, voc or csv.")],
+    out: Annotated[Path, Option(help="A file for coco and csv, and a folder for the rest.")],
+    reader: Reader = None,
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
+    """Write a reader's reviewed images as ground truth."""
+    _call("export", json, study, format_name, out, reader, annotations)
+
+
+@app.command()
+def report(
+    study: StudyPath,
+    out: Annotated[Path, Option(help="An HTML page, or a table if the name ends in .csv.")],
+    day: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="Only slides signed that day.")] = None,
+    reader: Reader = None,
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
+    """Write each slide's count and signed result."""
+    _call("report", json, study, out, day and day.date(), reader, annotations)
+
+
+@app.command()
+def train(
+    model: ModelName,
+    data: Path,
+    out: Annotated[Path, Option(help="The model folder to write.", metavar="DIR")],
+    settings: Sets = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Train and validate a model. The same call resumes a stopped run."""
+    _call("train", json, model, data, out, settings or [], device)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if arguments == ["--version"]:
+        print(version("cystviewer"))
+        return
+    command = typer.main.get_command(app)
+    app(_command_first(arguments, command.commands), prog_name="cystviewer")  # type: ignore[attr-defined]
+
+
+def _command_first(arguments: list[str], commands: Container[str]) -> list[str]:
+    """`--json` and `--annotations` may stand before the command, and a path alone means `open`."""
+    at = 0
+    while arguments[at : at + 1] in (["--json"], ["--annotations"]):
+        at += 1 if arguments[at] == "--json" else 2
+    first = next(iter(arguments[at:]), "")
+    if first in commands:
+        return [first, *arguments[:at], *arguments[at + 1 :]]
+    mistyped = first.isalpha() and not Path(first).exists()
+    return arguments if first == "--help" or mistyped else ["open", *arguments]

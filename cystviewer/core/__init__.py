@@ -1,0 +1,25 @@
+"""Plain data that every other layer shares.
+
+Coordinates are pixel edges on the upright image, as in COCO: x runs along columns, y along rows, and the
+first pixel covers 0..1 in both. Arrays are (frames, rows, cols, channels).
+"""
+
+from cystviewer.core.annotations import Box, Click, Finding, Segment
+from cystviewer.core.errors import Cancelled, CystViewerError, FileError, UsageError, WrongImageError
+from cystviewer.core.image import Image, Region
+from cystviewer.core.result import Result
+
+__all__ = [
+    "Box",
+    "Cancelled",
+    "Click",
+    "CystViewerError",
+    "FileError",
+    "Finding",
+    "Image",
+    "Region",
+    "Result",
+    "Segment",
+    "UsageError",
+    "WrongImageError",
+]

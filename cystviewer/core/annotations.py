@@ -1,0 +1,112 @@
+"""What a reader or a model can say about an image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """An upright rectangle in pixel edges. It may be given from any corner."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    frame: int = 0
+    label: str = "object"
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        corners = (*sorted((self.x0, self.x1)), *sorted((self.y0, self.y1)))
+        for name, value in zip(("x0", "x1", "y0", "y1"), corners, strict=True):
+            object.__setattr__(self, name, float(value))
+        object.__setattr__(self, "frame", int(self.frame))
+        if self.score is not None:
+            object.__setattr__(self, "score", float(self.score))
+
+    @classmethod
+    def around(
+        cls, points: ArrayLike, frame: int = 0, label: str = "object", score: float | None = None
+    ) -> Self:
+        """The smallest box that holds the points, given as x, y, x, y and so on, in any nesting."""
+        xs, ys = np.reshape(points, (-1, 2)).T
+        return cls(xs.min(), ys.min(), xs.max(), ys.max(), frame, label, score)
+
+    @property
+    def width(self) -> float:
+        return self.x1 - self.x0
+
+    @property
+    def height(self) -> float:
+        return self.y1 - self.y0
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """(x, y)."""
+        return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
+
+    @property
+    def corners(self) -> tuple[float, float, float, float]:
+        return self.x0, self.y0, self.x1, self.y1
+
+    def clipped(self, width: float, height: float) -> Self | None:
+        """The part inside an image of that size, or None if it has no area."""
+        x0, y0, x1, y1 = max(self.x0, 0), max(self.y0, 0), min(self.x1, width), min(self.y1, height)
+        return replace(self, x0=x0, y0=y0, x1=x1, y1=y1) if x0 < x1 and y0 < y1 else None
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    """A prompt: a point that is inside the wanted object, or outside it."""
+
+    x: float
+    y: float
+    frame: int = 0
+    inside: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A mask, held as the part of it that is not empty."""
+
+    label: str
+    crop: np.ndarray
+    """Bool (frames, rows, cols)."""
+    origin: tuple[int, int, int]
+    """Where the crop starts in the image."""
+    shape: tuple[int, int, int]
+    """The image's (frames, rows, cols)."""
+    score: float | None = None
+
+    @classmethod
+    def from_mask(cls, label: str, mask: np.ndarray, score: float | None = None) -> Self:
+        """From a whole (rows, cols) or (frames, rows, cols) mask."""
+        mask = np.asarray(mask, bool).reshape(-1, *mask.shape[-2:])
+        used = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        f, r, c = (slice(int(at[0]), int(at[-1]) + 1) if len(at) else slice(0, 0) for at in used)
+        frames, rows, cols = mask.shape
+        return cls(label, mask[f, r, c].copy(), (f.start, r.start, c.start), (frames, rows, cols), score)
+
+    @property
+    def extent(self) -> tuple[slice, ...]:
+        return tuple(slice(at, at + size) for at, size in zip(self.origin, self.crop.shape, strict=True))
+
+    @property
+    def mask(self) -> np.ndarray:
+        """The whole bool (frames, rows, cols) array, built anew on each use."""
+        whole = np.zeros(self.shape, bool)
+        whole[self.extent] = self.crop
+        return whole
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The answer to one question about an image, such as a cyst's stage."""
+
+    value: str | bool | float | None
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    reason: str = ""

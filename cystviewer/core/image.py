@@ -1,0 +1,115 @@
+"""An image whose pixels are read when, and where, they are needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from cystviewer.core.errors import CystViewerError
+
+Shape = tuple[int, int, int, int]
+Spacing = tuple[float | None, float | None, float | None]
+
+
+class Region(NamedTuple):
+    """Whole pixels of one pyramid level; x1 and y1 are excluded."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y0, self.y1), slice(self.x0, self.x1)
+
+
+class PixelSource(Protocol):
+    @property
+    def levels(self) -> Sequence[Shape]:
+        """The upright shape of each pyramid level, largest first."""
+
+    def read(self, frames: slice, region: Region, level: int) -> np.ndarray:
+        """(frames, rows, cols, channels), upright and in real-world values."""
+
+
+class Geometry(Protocol):
+    def to_patient(self, points: np.ndarray) -> np.ndarray:
+        """(n, 3) frame, row, col indices to LPS mm."""
+
+
+class ArraySource:
+    """Pixels that are an array already: NumPy's, or a lazy one such as Dask's or Zarr's."""
+
+    def __init__(self, array: Any, has_channels: bool) -> None:
+        self._array, self._has_frames = array, array.ndim - has_channels == 3
+        rows, cols = array.shape[self._has_frames :][:2]
+        frames = array.shape[0] if self._has_frames else 1
+        self.levels = [(frames, rows, cols, array.shape[-1] if has_channels else 1)]
+
+    def read(self, frames: slice, region: Region, level: int) -> np.ndarray:
+        part = np.asarray(self._array[(frames, *region.slices) if self._has_frames else region.slices])
+        return part.reshape(-1, region.y1 - region.y0, region.x1 - region.x0, self.levels[0][3])
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    source: PixelSource
+    name: str = "image"
+    path: Path | None = None
+    spacing_mm: Spacing = (None, None, None)
+    """(frame, row, col), each None where unknown."""
+    rgb: bool = False
+    inverted: bool = False
+    """Low values show as white. The stored values are kept."""
+    modality: str | None = None
+    """DICOM's code, such as CT or US. None for a plain picture."""
+    geometry: Geometry | None = None
+    scale: tuple[float, float] = (1.0, 1.0)
+    """For a result image: the (row, col) size of one of its pixels, in pixels of the image it came from."""
+    offset: tuple[float, float] = (0.0, 0.0)
+    """For a result image: the (row, col) of its first pixel's outer corner there."""
+
+    @classmethod
+    def from_array(cls, array: Any, *, rgb: bool | None = None, **details: Any) -> Self:
+        """Wrap (rows, cols), (frames, rows, cols), or either with a last axis of channels.
+
+        Unless `rgb` says otherwise, a last axis of 3 or 4 is RGB or RGBA. Alpha is dropped.
+        """
+        if rgb is None:
+            rgb = array.ndim > 2 and array.shape[-1] in (3, 4)
+        has_channels = rgb or array.ndim == 4
+        if array.ndim - has_channels not in (2, 3) or 0 in array.shape:
+            raise CystViewerError(f"An array of shape {array.shape} is not an image or a stack of images.")
+        return cls(ArraySource(array[..., :3] if rgb else array, has_channels), rgb=rgb, **details)
+
+    @property
+    def levels(self) -> Sequence[Shape]:
+        return self.source.levels
+
+    @property
+    def shape(self) -> Shape:
+        """(frames, rows, cols, channels)."""
+        return self.levels[0]
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """The whole (frames, rows, cols, channels) array, read on first use and then kept."""
+        frames, rows, cols, _ = self.shape
+        return self.source.read(slice(0, frames), Region(0, 0, cols, rows), 0)
+
+    def read(self, frame: int = 0, region: Region | None = None, level: int = 0) -> np.ndarray:
+        """(rows, cols, channels) of one frame. The region must lie inside the level."""
+        _, rows, cols, _ = self.levels[level]
+        region = region or Region(0, 0, cols, rows)
+        if level == 0 and "pixels" in self.__dict__:
+            return self.pixels[frame][region.slices]
+        return self.source.read(slice(frame, frame + 1), region, level)[0]
+
+    def level_for(self, scale: float) -> int:
+        """The smallest level that is at least `scale` times the full width."""
+        wide_enough = [at for at, shape in enumerate(self.levels) if shape[2] >= scale * self.shape[2]]
+        return max(wide_enough, default=0)

@@ -1,0 +1,1 @@
+"""Images in; annotations in and out."""

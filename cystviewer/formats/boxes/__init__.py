@@ -1,0 +1,1 @@
+"""Sets of boxes in other tools' formats."""

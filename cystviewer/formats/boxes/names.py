@@ -1,0 +1,86 @@
+"""Matching the names in an annotation file to images, and naming exported copies."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from cystviewer.formats.images import SUFFIXES
+
+_FRAME = re.compile(r"(.+)@(\d+)")
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    plain = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    return tuple(part for part in plain.split("/") if part not in ("", "."))
+
+
+def stem(name: str) -> str:
+    """Without its image suffix. Any other dot is part of the name."""
+    before, dot, after = name.rpartition(".")
+    return before if dot + after.lower() in SUFFIXES else name
+
+
+class NameIndex:
+    """Finds the image that a name means. Names are only compared, and never opened as paths."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._exact = set(keys)
+        self._by_ending: dict[tuple[str, ...], list[tuple[str, bool]]] = defaultdict(list)
+        for key in sorted(self._exact):
+            for whole, text in {stem(key) == key: stem(key), True: key}.items():
+                parts = _parts(text)
+                for start in range(len(parts)):
+                    self._by_ending[parts[start:]].append((key, whole))
+        self._folders = {part for key in self._exact for part in _parts(key)[:-1]}
+
+    def find(self, *names: str) -> tuple[str, int | None]:
+        """The key for the first name that fits, and the frame if it names one. Raises LookupError."""
+        if names[0] in self._exact:
+            return names[0], None
+        for text, frame in (reading for name in names for reading in self._readings(name)):
+            if len(keys := self._closest(_parts(text))) == 1:
+                return keys[0], frame
+            if keys:
+                raise LookupError(f"could be {' or '.join(keys[:4])}")
+        raise LookupError("is not among the images")
+
+    def _readings(self, name: str) -> Iterator[tuple[str, int | None]]:
+        yield name, None
+        yield stem(name), None
+        if framed := _FRAME.fullmatch(stem(name)):
+            yield framed[1], int(framed[2])
+
+    def _closest(self, parts: tuple[str, ...]) -> list[str]:
+        """Those that share the longest ending with the name, and that it does not contradict."""
+        for start in range(len(parts)):
+            ending, rest = parts[start:], parts[:start]
+            if not (found := self._by_ending.get(ending)):
+                continue
+            found = [one for one in found if one[1]] or found
+            complete = [key for key, _ in found if len(_parts(key)) == len(ending)]
+            if complete:
+                return complete
+            # `slide 2/001` is not `slide 1/001`, but `Annotations/001` may be `JPEGImages/001`.
+            named_folder = rest and (rest[-1] in self._folders or any(map(str.isdigit, rest[-1])))
+            return (
+                []
+                if named_folder and rest[-1] not in ("annotations", "labels")
+                else [key for key, _ in found]
+            )
+        return []
+
+
+def export_stems(keys: list[str]) -> dict[str, str]:
+    """A distinct stem for each image, on any file system: `a/001`, or `a/001.tif` beside an `a/001.png`."""
+    taken = Counter(text.casefold() for key in keys for text in {key, stem(key)})
+    stems, used = {}, Counter[str]()
+    for key in keys:
+        text = stem(key) if taken[stem(key).casefold()] == 1 else key
+        used[text.casefold()] += 1
+        stems[key] = text if used[text.casefold()] == 1 else f"{text} ({used[text.casefold()]})"
+    return stems
+
+
+def frame_stem(image_stem: str, frame: int) -> str:
+    return f"{image_stem}@{frame}"

@@ -1,0 +1,53 @@
+"""Boxes as CSV: a row for each box, and a row with an empty box for a negative."""
+
+from pathlib import Path
+
+from cystviewer.core import Box, FileError
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, number, size_of
+from cystviewer.formats.tables import read_table, table_bytes
+
+_COLUMNS = {
+    "image": ("file", "filename", "image_name", "image_path", "path"),
+    "label": ("class", "category", "class_name"),
+    "x0": ("xmin", "left"),
+    "y0": ("ymin", "top"),
+    "x1": ("xmax", "right"),
+    "y1": ("ymax", "bottom"),
+    "frame": (),
+    "image_width": (),
+    "image_height": (),
+    "score": ("confidence",),
+}
+_CORNERS = ("x0", "y0", "x1", "y1")
+
+
+def read(path: Path) -> BoxSet:
+    """An image with a bad row is left out whole, since a part of its boxes would pass for all of them."""
+    images: dict[str, BoxedImage] = {}
+    problems, spoiled = [], set()
+    for line, row in read_table(path, _COLUMNS, [("image", *_CORNERS)]):
+        name = row.get("image", "")
+        try:
+            if not name or len(row) == 1:
+                raise ValueError("it is not an image's name with the cells of a box")
+            image = images.setdefault(name, BoxedImage(name))
+            image.size = size_of(row.get("image_width"), row.get("image_height")) or image.size
+            if any(row.get(corner) for corner in _CORNERS):
+                x0, y0, x1, y1 = (number(row.get(corner, "")) for corner in _CORNERS)
+                score = number(row["score"]) if row.get("score") else None
+                frame = int(number(row.get("frame") or 0))
+                image.boxes.append(Box(x0, y0, x1, y1, frame, row.get("label") or "object", score))
+        except ValueError as error:
+            problems.append(FileError(path, f"line {line}: {error}"))
+            spoiled.add(name)
+    return BoxSet([image for name, image in images.items() if name not in spoiled], problems=problems)
+
+
+def to_bytes(boxes: BoxSet) -> bytes:
+    rows: list[list[object]] = []
+    for image in boxes.images:
+        size = image.size or ("", "")
+        rows += [[image.name, box.label, *box.corners, box.frame, *size, box.score] for box in image.boxes]
+        if not image.boxes:
+            rows.append([image.name, *[""] * 6, *size, ""])
+    return table_bytes(list(_COLUMNS), rows)

@@ -1,0 +1,1 @@
+"""What trainers share: splits by group, one training loop, backbones and weight files."""

@@ -1,0 +1,112 @@
+"""The one training loop."""
+
+import copy
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+from torch import nn
+
+from cystviewer.core import FileError
+from cystviewer.core.errors import blaming
+from cystviewer.formats.atomic import write_atomically
+
+CHECKPOINT_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW, with a short warm-up and a cosine decay."""
+
+    steps: int
+    learning_rate: float
+    seed: int
+    weight_decay: float = 0.02
+
+    def rate(self, step: int) -> float:
+        warm_up = min(1, (step + 1) / min(150, self.steps / 10))
+        return self.learning_rate * warm_up * (0.01 + 0.495 * (1 + math.cos(math.pi * step / self.steps)))
+
+
+def fit(
+    network: nn.Module,
+    loss_at: Callable[[int], torch.Tensor],
+    schedule: Schedule,
+    checkpoint: Path,
+    identity: str,
+    progress: Callable[[float], None],
+) -> list[float]:
+    """Train in place, ending with a running average of the weights, and return each step's loss.
+
+    `loss_at(step)` must depend on the step alone; then a stopped run resumes from `checkpoint` to the result
+    of an unbroken one. `identity` names the data, so that another run's checkpoint is not taken up.
+    """
+    groups = [[p for p in network.parameters() if (p.ndim > 1) == decayed] for decayed in (True, False)]
+    optimiser = torch.optim.AdamW(
+        [{"params": groups[0]}, {"params": groups[1], "weight_decay": 0}],
+        weight_decay=schedule.weight_decay,
+        foreach=True,
+    )
+    average = copy.deepcopy(network)
+    both = nn.ModuleDict({"network": network, "average": average})
+    identity = f"{identity} {schedule}"
+    losses = _resume(checkpoint, identity, both, optimiser) if checkpoint.exists() else []
+    network.train()
+    for step in range(len(losses), schedule.steps):
+        torch.manual_seed(schedule.seed * 1_000_003 + step)
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.rate(step)
+        loss = loss_at(step)
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5)
+        optimiser.step()
+        losses.append(loss.item())
+        if step % 4 == 0:
+            _blend(average, network, max(0.01, 40 / (step + 40)))
+        if len(losses) % CHECKPOINT_STEPS == 0 or len(losses) == schedule.steps:
+            _store(checkpoint, identity, both, optimiser, losses)
+        progress(len(losses) / schedule.steps)
+    network.load_state_dict(average.state_dict())
+    network.eval()
+    return losses
+
+
+@torch.no_grad()
+def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
+    for old, new in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
+        if old.is_floating_point():
+            old.lerp_(new, share)
+
+
+def _store(
+    path: Path, identity: str, networks: nn.Module, optimiser: torch.optim.Optimizer, losses: list[float]
+) -> None:
+    moments = optimiser.state_dict()["state"]
+    tensors = networks.state_dict() | {
+        f"{index}/{name}": value for index, state in moments.items() for name, value in state.items()
+    }
+    tensors = {key: value.cpu().contiguous() for key, value in tensors.items()}
+    write_atomically(path, save(tensors, {"identity": identity, "losses": json.dumps(losses)}))
+
+
+def _resume(path: Path, identity: str, networks: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
+    with blaming(path, "the checkpoint cannot be read"):
+        with safe_open(path, "pt") as file:
+            notes = file.metadata()
+        if notes["identity"] != identity:
+            raise FileError(path, "is from a run with other data or settings; choose another output folder")
+        tensors = load_file(path)
+        networks.load_state_dict({key: value for key, value in tensors.items() if "/" not in key})
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        for key, value in tensors.items():
+            if "/" in key:
+                index, name = key.split("/")
+                moments.setdefault(int(index), {})[name] = value
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        return list(json.loads(notes["losses"]))

@@ -1,0 +1,34 @@
+"""Weight files. They are safetensors, so loading one runs no code."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save
+from torch import nn
+
+from cystviewer.core.errors import blaming
+from cystviewer.formats.atomic import write_atomically
+
+
+def save_weights(network: nn.Module, path: Path) -> None:
+    """Filters are stored in half precision; the small vectors of the norms need full precision."""
+    state = {key: value.half() if value.ndim > 1 else value for key, value in network.state_dict().items()}
+    write_atomically(path, save({key: value.cpu().contiguous() for key, value in state.items()}))
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    with blaming(path, "the weights cannot be loaded"):
+        network.load_state_dict(load_file(path))
+
+
+def pretrained_weights(name: str, megabytes: int, say: Callable[[str], None]) -> dict[str, torch.Tensor]:
+    """A model's weights from Hugging Face. A download is announced with its size."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    with blaming(name, "the pretrained model cannot be downloaded"):
+        path = try_to_load_from_cache(name, "model.safetensors")
+        if not isinstance(path, str):
+            say(f"Downloading {name} ({megabytes} MB) from huggingface.co")
+            path = hf_hub_download(name, "model.safetensors")
+        return load_file(path)

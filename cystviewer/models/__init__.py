@@ -1,0 +1,36 @@
+"""The plugin contract. docs/plugins.md shows how to write a model."""
+
+from cystviewer.models.card import Card, DataSource
+from cystviewer.models.context import Context, Example
+from cystviewer.models.contract import (
+    Compares,
+    DemoCase,
+    Job,
+    Model,
+    Prepares,
+    Question,
+    Trained,
+    TrainingJob,
+    Trains,
+)
+from cystviewer.models.sections import Plot, Section
+from cystviewer.models.settings import Settings
+
+__all__ = [
+    "Card",
+    "Compares",
+    "Context",
+    "DataSource",
+    "DemoCase",
+    "Example",
+    "Job",
+    "Model",
+    "Plot",
+    "Prepares",
+    "Question",
+    "Section",
+    "Settings",
+    "Trained",
+    "TrainingJob",
+    "Trains",
+]

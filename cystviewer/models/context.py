@@ -1,0 +1,72 @@
+"""What the host lends to a running model."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, MutableMapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from cystviewer.core import Cancelled, Image, Result
+from cystviewer.models.devices import resolve_device
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image of the study, with what the reader has recorded on it."""
+
+    image: Image
+    truth: Result
+    group: str
+    """The slide or patient. Keep a group on one side of any split."""
+
+
+@dataclass(frozen=True)
+class Context:
+    on_progress: Callable[[float, str], None] = lambda fraction, text: None
+    on_note: Callable[[str], None] = lambda text: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    examples: Callable[[], Iterable[Example]] = tuple
+    cache: MutableMapping[Any, Any] = field(default_factory=dict)
+    """For work that can be done again. It outlives one run, and any entry may vanish."""
+    wanted_device: str = "auto"
+    memory_share: float = 1.0
+    """Under 1 after memory ran out: make batches and tiles that much smaller."""
+
+    @property
+    def device(self) -> str:
+        """A torch device's name. Asking for it loads torch."""
+        return resolve_device(self.wanted_device)
+
+    def progress(self, fraction: float, text: str = "") -> None:
+        """Report progress from 0 to 1. Call it often: it raises `Cancelled` once the user has cancelled."""
+        if self.stop.is_set():
+            raise Cancelled
+        self.on_progress(fraction, text)
+
+    def note(self, text: str) -> None:
+        """Tell the user something."""
+        self.on_note(text)
+
+    def part(self, start: float, end: float, text: str = "") -> Self:
+        """A context whose progress from 0 to 1 covers that part of this one's."""
+        return replace(
+            self,
+            on_progress=lambda done, detail: self.on_progress(start + done * (end - start), text or detail),
+        )
+
+
+class Stopwatch:
+    """Estimates the time left. It times from the first progress on, as loading a model is not typical."""
+
+    def __init__(self) -> None:
+        self._start: tuple[float, float] | None = None
+
+    def time_left(self, fraction: float) -> str:
+        if fraction <= 0:
+            return ""
+        self._start = self._start or (time.monotonic(), fraction)
+        elapsed, done = time.monotonic() - self._start[0], fraction - self._start[1]
+        if elapsed < 0.3 or done <= 0:
+            return ""
+        seconds = elapsed / done * (1 - fraction)
+        return f"{seconds / 60:.0f} min left" if seconds > 90 else f"{max(seconds, 1):.0f} s left"

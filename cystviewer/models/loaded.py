@@ -1,0 +1,119 @@
+"""The host's side of a run: checks before, recovery during, and tidying after."""
+
+import logging
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from cachetools import LRUCache
+
+from cystviewer.core import Box, Click, CystViewerError, Finding, Image, Result, Segment, WrongImageError
+from cystviewer.models.card import Card
+from cystviewer.models.context import Context
+from cystviewer.models.contract import Job, Model, Prepares
+from cystviewer.models.devices import check_device_name, free_memory, is_out_of_memory, resolve_device
+
+CACHE_ENTRIES = 16
+SMALLER = 0.25
+_SAID = (UserWarning, RuntimeWarning)
+
+
+class ModelError(CystViewerError):
+    """A model's own code failed."""
+
+
+@contextmanager
+def blaming_model(name: str) -> Iterator[None]:
+    try:
+        yield
+    except CystViewerError:
+        raise
+    except (Exception, SystemExit) as error:
+        logging.getLogger(__name__).debug("%s failed", name, exc_info=True)
+        raise ModelError(f"The model {name} failed: {type(error).__name__}: {error}") from error
+
+
+class LoadedModel:
+    """What `load_model` returns. Run it from one thread at a time."""
+
+    def __init__(self, name: str, plugin: str, model: Model, device: str = "auto") -> None:
+        check_device_name(device)
+        self.name, self.plugin, self.model, self.device = name, plugin, model, device
+        self._cache: LRUCache[Any, Any] = LRUCache(CACHE_ENTRIES)
+
+    @property
+    def card(self) -> Card:
+        return self.model.card
+
+    def prepare(self, image: Image, context: Context | None = None) -> None:
+        """Do ahead what the model can of a later `run` on this image."""
+        if isinstance(self.model, Prepares):
+            with blaming_model(self.name):
+                self.model.prepare(image, self._lend(context))
+
+    def run(
+        self,
+        image: Image,
+        segments: Sequence[Segment] = (),
+        *,
+        prompts: Sequence[Click | Box] = (),
+        findings: Mapping[str, Finding] | None = None,
+        context: Context | None = None,
+        **settings: Any,
+    ) -> Result:
+        checked = self.model.settings.checked(settings)
+        if self.model.modalities is not None and image.modality not in self.model.modalities:
+            kind = f"a {image.modality} image" if image.modality else "a plain picture"
+            raise WrongImageError(f"{image.name} is {kind}, which the model {self.name} does not take.")
+        notes: list[str] = []
+        context = replace(self._lend(context), on_note=notes.append)
+        context.progress(0)
+        with blaming_model(self.name), warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always", UserWarning)
+            result = self._run_within_memory(Job(image, checked, context, segments, prompts, findings or {}))
+            if not isinstance(result, Result):
+                raise TypeError(f"run returned {type(result).__name__}, not a Result")
+            notes += [str(warning.message) for warning in warned if issubclass(warning.category, _SAID)]
+            return replace(
+                result,
+                boxes=_inside(result.boxes, image),
+                candidates=_inside(result.candidates, image),
+                notes=list(dict.fromkeys([*notes, *result.notes])),
+            )
+
+    def _lend(self, context: Context | None) -> Context:
+        return replace(context or Context(), wanted_device=self.device, cache=self._cache)
+
+    def _run_within_memory(self, job: Job[Any]) -> Result:
+        context = job.context
+        for attempt in ("whole", "smaller", "cpu"):
+            try:
+                return self.model.run(replace(job, context=context))
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+            # Out here the traceback is gone, and with it the tensors that its frames held.
+            self._cache.clear()
+            free_memory()
+            if attempt == "whole":
+                context = replace(context, memory_share=SMALLER)
+                context.note("Memory ran out, so the model ran again in smaller pieces.")
+            elif resolve_device(context.wanted_device) == "cpu":
+                break
+            else:
+                context = replace(context, wanted_device="cpu")
+                context.note("The GPU's memory ran out again, so the model ran on the CPU.")
+        raise ModelError(
+            f"The model {self.name} ran out of memory. Close other programs, or use a smaller image."
+        )
+
+
+def _inside(boxes: Sequence[Box], image: Image) -> list[Box]:
+    frames, rows, cols, _ = image.shape
+    for box in boxes:
+        if not all(map(math.isfinite, (*box.corners, box.score or 0))) or not 0 <= box.frame < frames:
+            raise ValueError(f"it gave an impossible box, {box}")
+    return [inside for box in boxes if (inside := box.clipped(cols, rows))]

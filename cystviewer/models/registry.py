@@ -1,0 +1,58 @@
+"""Finding the installed models."""
+
+import os
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from cystviewer.core import CystViewerError, UsageError
+from cystviewer.models.card import Card, Manifest
+from cystviewer.models.contract import Model
+from cystviewer.models.loaded import LoadedModel, blaming_model
+
+GROUP = "cystviewer.models"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """An installed model, or why it does not load."""
+
+    name: str
+    model: LoadedModel | None = None
+    error: str = ""
+
+
+def model_names() -> list[str]:
+    return sorted(entry_points(group=GROUP).names)
+
+
+def list_models(device: str = "auto") -> list[Listing]:
+    listings = []
+    for name in model_names():
+        try:
+            listings.append(Listing(name, load_model(name, device)))
+        except CystViewerError as error:
+            listings.append(Listing(name, error=str(error)))
+    return listings
+
+
+def load_model(name: str | os.PathLike[str], device: str = "auto") -> LoadedModel:
+    """An installed model by its name, or a folder that `cystviewer train` wrote."""
+    installed = entry_points(group=GROUP)
+    if isinstance(name, str) and name in installed.names:
+        plugin, folder = name, None
+    elif Path(name).is_dir():
+        folder = Path(name).resolve()
+        plugin = Manifest.read(folder).plugin
+        # Suggestions are stored by name, and these must not replace the installed model's.
+        name = f"{folder.name} (trained)" if folder.name.casefold() in installed.names else folder.name
+    else:
+        plugin = str(name)
+    if plugin not in installed.names:
+        raise UsageError(f"There is no model '{plugin}'. Installed: {', '.join(model_names()) or 'none'}.")
+    with blaming_model(plugin):
+        model = installed[plugin].load()(folder)
+        if not (isinstance(model, Model) and isinstance(model.card, Card)):
+            raise TypeError("its entry point must be a subclass of Model with a Card")
+        model.settings()
+    return LoadedModel(str(name), plugin, model, device)

@@ -1,0 +1,65 @@
+"""A model's settings: declared once, for the form, the command line, validation and the record."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from cystviewer.core import UsageError
+
+
+class Setting(NamedTuple):
+    name: str
+    title: str
+    description: str
+    default: Any
+    kind: str
+    """JSON Schema's type: boolean, integer, number, string and so on."""
+    optional: bool
+    choices: list[Any]
+    low: float | None
+    high: float | None
+
+
+class Settings(BaseModel):
+    """Subclass it with pydantic fields. Every field needs a default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Text is converted to each field's type."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            known = ", ".join(cls.model_fields) or "none"
+            faults = [
+                f"There is no setting '{fault['loc'][0]}'; the settings are: {known}."
+                if fault["type"] == "extra_forbidden"
+                else f"{'.'.join(map(str, fault['loc'])) or 'settings'}={fault['input']}: {fault['msg']}."
+                for fault in error.errors()
+            ]
+            raise UsageError(" ".join(faults)) from error
+
+    @classmethod
+    def described(cls) -> list[Setting]:
+        schema = cls.model_json_schema()
+        settings = []
+        for name, field in schema["properties"].items():
+            options = field.get("anyOf", [field])
+            main = next(option for option in options if option.get("type") != "null")
+            main = schema["$defs"][main["$ref"].rpartition("/")[2]] if "$ref" in main else main
+            settings.append(
+                Setting(
+                    name,
+                    cls.model_fields[name].title or name.replace("_", " ").capitalize(),
+                    field.get("description", ""),
+                    field.get("default"),
+                    main.get("type", "string"),
+                    any(option.get("type") == "null" for option in options),
+                    main.get("enum", []),
+                    main.get("minimum", main.get("exclusiveMinimum")),
+                    main.get("maximum", main.get("exclusiveMaximum")),
+                )
+            )
+        return settings

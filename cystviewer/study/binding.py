@@ -1,0 +1,74 @@
+"""Which stored annotations belong to which image, after files were moved, renamed or replaced."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from cystviewer.core import FileError
+from cystviewer.study.entry import Entry, Home, author_key
+from cystviewer.study.records import ReaderFile
+from cystviewer.study.store import Document
+
+Loaded = tuple[Home, Document[Any]]
+
+
+def bind(
+    documents: Iterable[Loaded], entries: Mapping[str, Entry], report: Callable[[FileError], None]
+) -> None:
+    """By path where the fingerprint agrees, else by fingerprint alone. Nothing is written or deleted."""
+    loose = []
+    for home, document in documents:
+        entry = entries.get(home.prefix + document.value.image.path)
+        if entry and _is_same(entry, document):
+            _attach(entry, document)
+        elif entry or not (home.store.images / document.value.image.path).exists():
+            loose.append((home, document))
+    if not loose:
+        return
+    by_content = _by_fingerprint(entries.values(), {document.value.image.size for _, document in loose})
+    for home, document in reversed(loose):
+        image = document.value.image
+        free = [entry for entry in by_content[image.fingerprint] if not _has(entry, document)]
+        if free:
+            _attach(max(free, key=lambda entry: entry.name == image.path.rpartition("/")[2]), document)
+        elif isinstance(document.value, ReaderFile) and document.value.state != "to do":
+            there = entries.get(home.prefix + image.path)
+            if not by_content[image.fingerprint] and not (there and _has(there, document)):
+                report(FileError(home.store.images / image.path, left_behind(document, replaced=bool(there))))
+
+
+def left_behind(document: Document[ReaderFile], replaced: bool) -> str:
+    return (
+        f"{'was replaced by another image' if replaced else 'is missing'}. {document.value.author}'s work on "
+        "the earlier one is kept, and comes back with that image"
+    )
+
+
+def _is_same(entry: Entry, document: Document[Any]) -> bool:
+    """A file that cannot be read just now keeps its annotations."""
+    try:
+        return bool(entry.identify(document.value.image).fingerprint == document.value.image.fingerprint)
+    except FileError:
+        return True
+
+
+def _by_fingerprint(entries: Iterable[Entry], sizes: set[int]) -> dict[str, list[Entry]]:
+    found = defaultdict(list)
+    for entry in entries:
+        with suppress(OSError, FileError):
+            if entry.path.stat().st_size in sizes:
+                found[entry.identity.fingerprint].append(entry)
+    return found
+
+
+def _shelf(entry: Entry, document: Document[Any]) -> dict[str, Any]:
+    return entry.readers if isinstance(document.value, ReaderFile) else entry.models
+
+
+def _has(entry: Entry, document: Document[Any]) -> bool:
+    return author_key(document.value.author) in _shelf(entry, document)
+
+
+def _attach(entry: Entry, document: Document[Any]) -> None:
+    _shelf(entry, document)[author_key(document.value.author)] = document

@@ -1,0 +1,63 @@
+"""One image of a study."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cystviewer.core.errors import blaming
+from cystviewer.formats.images import ImageRef
+from cystviewer.study.records import ImageId, ModelFile, ReaderFile, StudyFile
+from cystviewer.study.store import Document, Store
+
+
+@dataclass(eq=False)
+class Home:
+    """An annotations folder. A sub-folder that was once reviewed as a study of its own keeps its own."""
+
+    store: Store
+    prefix: str
+    """What turns a path in it into a key of the study: empty, or a folder with a closing slash."""
+    settings: Document[StudyFile]
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    key: str
+    """Its path in the study, with forward slashes."""
+    ref: ImageRef
+    slide: str
+    home: Home
+    readers: dict[str, Document[ReaderFile]] = field(default_factory=dict)
+    """By `author_key`, as are `models`."""
+    models: dict[str, Document[ModelFile]] = field(default_factory=dict)
+    error: str | None = None
+    """Why it could not be opened."""
+    known: ImageId | None = None
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("/")[2]
+
+    @property
+    def path(self) -> Path:
+        return self.ref.path
+
+    @property
+    def identity(self) -> ImageId:
+        return self.known or self.identify()
+
+    def identify(self, stored: ImageId | None = None) -> ImageId:
+        """Look at the file as it is now. `stored` spares reading it, if its size and time are the same."""
+        with blaming(self.path, "cannot be opened"):
+            stat = self.path.stat()
+        path, state = self.key.removeprefix(self.home.prefix), (stat.st_size, stat.st_mtime_ns)
+        for earlier in (self.known, stored):
+            if earlier and (earlier.path, earlier.size, earlier.modified_ns) == (path, *state):
+                self.known = earlier
+                return earlier
+        self.known = ImageId(path, self.ref.fingerprint(), *state)
+        return self.known
+
+
+def author_key(name: str) -> str:
+    """`AB` and `ab` are one reader."""
+    return " ".join(name.split()).casefold()

@@ -1,0 +1,50 @@
+"""What this computer's user keeps between studies."""
+
+import getpass
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ValidationError
+
+from cystviewer.core import FileError
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.study.records import Calibration
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("CYSTVIEWER_HOME") or user_data_path("cystviewer", appauthor=False))
+
+
+class Preferences(BaseModel):
+    readers: list[str] = []
+    """The latest first, as in the other lists."""
+    recent: list[Path] = []
+    calibrations: list[Calibration] = []
+    spare_folders: dict[Path, Path] = {}
+    """For a study, where the user chose to put what it could not save."""
+
+    @classmethod
+    def load(cls) -> Self:
+        """These are conveniences, so a missing or damaged file just starts afresh."""
+        try:
+            return cls.model_validate_json((data_folder() / "preferences.json").read_bytes())
+        except (OSError, ValidationError):
+            return cls()
+
+    def save(self) -> None:
+        with suppress(FileError):
+            write_atomically(data_folder() / "preferences.json", self.model_dump_json(indent=1).encode())
+
+    @classmethod
+    def remember(cls, name: str, value: Any) -> None:
+        """Put the value first in that list."""
+        preferences = cls.load()
+        setattr(preferences, name, list(dict.fromkeys([value, *getattr(preferences, name)]))[:20])
+        preferences.save()
+
+
+def default_reader() -> str:
+    return next(iter(Preferences.load().readers), None) or getpass.getuser()

@@ -1,0 +1,197 @@
+"""One reader's work on a study, with undo."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cystviewer.analysis.overlap import box_iou
+from cystviewer.core import Box, CystViewerError, UsageError
+from cystviewer.core.result import confidence
+from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.records import Mark, ReaderFile, State, Verdict, merged
+from cystviewer.study.store import Document
+from cystviewer.study.study import Study
+
+SAME_OBJECT_IOU = 0.5
+Edit = Callable[[ReaderFile], ReaderFile]
+
+
+class Suggestion(NamedTuple):
+    entry: Entry
+    model: str
+    box: Box
+
+
+class _Change(NamedTuple):
+    entry: Entry
+    document: Document[ReaderFile]
+    before: ReaderFile
+    after: ReaderFile
+
+
+class Review:
+    def __init__(self, study: Study, reader: str) -> None:
+        if not author_key(reader):
+            raise UsageError("The reader needs a name.")
+        self.study, self.reader, self._key = study, reader.strip(), author_key(reader)
+        self.thresholds: dict[str, float] = {}
+        """By model: the reader's threshold, in place of each run's own."""
+        self.on_change: Callable[[list[Entry]], None] = lambda entries: None
+        self._undo: list[list[_Change]] = []
+        self._redo: list[list[_Change]] = []
+
+    def file(self, entry: Entry) -> ReaderFile | None:
+        document = entry.readers.get(self._key)
+        return document.value if document else None
+
+    def state(self, entry: Entry) -> State:
+        return file.state if (file := self.file(entry)) else "to do"
+
+    def marks(self, entry: Entry) -> tuple[Mark, ...]:
+        return file.marks if (file := self.file(entry)) else ()
+
+    def suggestions(self, entry: Entry) -> list[Suggestion]:
+        """Those over the threshold that the reader has neither judged nor drawn, in this run or any other."""
+        found = [
+            Suggestion(entry, file.author, box)
+            for file in [document.value for document in list(entry.models.values())]
+            if file.run
+            for box in file.run.boxes
+            if confidence(box) >= self.thresholds.get(file.author, file.run.threshold)
+        ]
+        if not found or not (mine := self.file(entry)) or not (mine.marks or mine.verdicts):
+            return found
+        boxes, judged = [one.box for one in found], [verdict.box for verdict in mine.verdicts]
+        same_label = np.equal.outer(
+            *(np.array([box.label for box in group], object) for group in (boxes, judged))
+        )
+        overlap = np.hstack(
+            [box_iou(boxes, judged) * same_label, box_iou(boxes, [mark.box for mark in mine.marks])]
+        )
+        return [one for one, best in zip(found, overlap.max(axis=1), strict=True) if best < SAME_OBJECT_IOU]
+
+    def queue(self, slide: str) -> list[Suggestion]:
+        """The slide's open suggestions, best first."""
+        found = [one for entry in self.study.slides[slide] for one in self.suggestions(entry)]
+        return sorted(found, key=lambda one: confidence(one.box), reverse=True)
+
+    def judge(self, suggestions: Iterable[Suggestion], accepted: bool) -> None:
+        """This never marks a field reviewed: the reader has not looked for what the model missed."""
+        by_entry: dict[Entry, list[Suggestion]] = {}
+        for one in suggestions:
+            by_entry.setdefault(one.entry, []).append(one)
+        self._edit(
+            (entry, _changing({one: one.box if accepted else None for one in group}))
+            for entry, group in by_entry.items()
+        )
+
+    def edit(
+        self, entry: Entry, changes: dict[Mark | Suggestion, Box | None], drawn: Sequence[Box] = ()
+    ) -> None:
+        """As one step: move, resize or relabel some boxes, delete those set to None, and add `drawn`.
+
+        Changing a suggestion accepts it, and deleting one rejects it.
+        """
+        _, rows, cols, _ = self.study.image(entry).shape
+        spelling = self.study.add_labels(box.label for box in (*changes.values(), *drawn) if box)
+
+        def tidy(box: Box) -> Box | None:
+            return replace(box, label=spelling[box.label]).clipped(cols, rows)
+
+        # A box that is dragged wholly off the image stays where it was.
+        tidied = {old: new and (tidy(new) or old.box) for old, new in changes.items()}
+        self._edit([(entry, _changing(tidied, [inside for box in drawn if (inside := tidy(box))]))])
+
+    def set_reviewed(self, entry: Entry, reviewed: bool = True) -> None:
+        """A reviewed image is ground truth: with no boxes, a negative."""
+        if reviewed and (waiting := len(self.suggestions(entry))):
+            raise CystViewerError(
+                f"First accept or reject the {counted(waiting, 'suggestion')} on {entry.name}."
+            )
+        if reviewed:
+            self.study.image(entry)
+        self._edit([(entry, lambda file: replace(file, reviewed=reviewed))])
+
+    def bring_in(self, boxes: dict[Entry, list[Box]]) -> None:
+        """Add imported boxes to the reader's own, and mark their images reviewed."""
+
+        def adding(new: list[Box]) -> Edit:
+            def edit(file: ReaderFile) -> ReaderFile:
+                own = [mark.box for mark in file.marks]
+                fresh = [
+                    box
+                    for box, overlaps in zip(new, box_iou(new, own), strict=True)
+                    if not any(own[at].label == box.label for at in np.flatnonzero(overlaps > 0.9))
+                ]
+                return replace(_changing({}, fresh)(file), reviewed=True)
+
+            return edit
+
+        self._edit((entry, adding(new)) for entry, new in boxes.items())
+
+    def note_viewed(self, entry: Entry) -> None:
+        document = self.study.document(entry, self.reader, ReaderFile)
+        self.study.autosave.change(document, lambda file: replace(file, viewed=True))
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undo)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._redo)
+
+    def undo(self) -> list[Entry]:
+        """Returns the images that changed."""
+        return self._reverse(self._undo, self._redo)
+
+    def redo(self) -> list[Entry]:
+        return self._reverse(self._redo, self._undo)
+
+    def _edit(self, edits: Iterable[tuple[Entry, Edit]]) -> None:
+        step = []
+        for entry, edit in edits:
+            document = self.study.document(entry, self.reader, ReaderFile)
+            before, after = self.study.autosave.change(document, edit)
+            if after != before:
+                step.append(_Change(entry, document, before, after))
+        if step:
+            self._undo.append(step)
+            self._redo.clear()
+        self.on_change([change.entry for change in step])
+
+    def _reverse(self, source: list[list[_Change]], target: list[list[_Change]]) -> list[Entry]:
+        if not source:
+            return []
+        step = source.pop()
+        for _, document, before, after in step:
+            self.study.autosave.change(document, partial(merged, after, before))
+        target.append([change._replace(before=change.after, after=change.before) for change in step])
+        self.on_change(entries := [change.entry for change in step])
+        return entries
+
+
+def _changing(changes: dict[Mark | Suggestion, Box | None], drawn: Sequence[Box] = ()) -> Edit:
+    def edit(file: ReaderFile) -> ReaderFile:
+        marks: dict[object, Mark] = {mark: mark for mark in file.marks}
+        verdicts = list(file.verdicts)
+        for old, new in changes.items():
+            if isinstance(old, Suggestion):
+                verdicts.append(Verdict(old.box, old.model, accepted=new is not None))
+            model = old.model if isinstance(old, Suggestion) else old.suggested_by
+            if new is None:
+                marks.pop(old, None)
+            elif new != old.box or isinstance(old, Suggestion):
+                moved = new.corners != old.box.corners or (isinstance(old, Mark) and old.corrected)
+                marks[old] = Mark(replace(new, score=None), model, corrected=moved and model is not None)
+        kept = [*marks.values(), *(Mark(replace(box, score=None)) for box in drawn)]
+        return replace(file, marks=tuple(dict.fromkeys(kept)), verdicts=tuple(dict.fromkeys(verdicts)))
+
+    return edit
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"

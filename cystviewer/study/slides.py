@@ -1,0 +1,140 @@
+"""A slide's count and its signed result."""
+
+import hashlib
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from cystviewer.core import CystViewerError, FileError
+from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.records import Coverage, Signature, SlideFile, SlideResult, now
+from cystviewer.study.review import Review, counted
+from cystviewer.study.store import Document, file_name
+from cystviewer.study.study import label_key
+from cystviewer.study.suggestions import failure
+
+
+@dataclass(frozen=True)
+class SlideSummary:
+    slide: str
+    title: str
+    reader: str
+    coverage: Coverage
+    counts: Counter[str]
+    """The reader's boxes, by label."""
+    open_suggestions: int
+    history: tuple[Signature, ...]
+    signature: Signature | None
+    """The latest, while the slide's fields and boxes are those that were signed."""
+
+    @property
+    def status(self) -> str:
+        if self.signature:
+            return self.signature.result
+        return "reopened" if self.history else "not signed"
+
+    @property
+    def patient(self) -> str:
+        """As signed; before that, the folder that holds the slide's folder."""
+        return self.history[-1].patient if self.history else self.slide.rpartition("/")[0]
+
+
+def summarise(review: Review, slide: str) -> SlideSummary:
+    entries = review.study.slides[slide]
+    files = [file for entry in entries if (file := review.file(entry))]
+    coverage = Coverage(
+        fields=len(entries),
+        scanned=sum(any(one.value.run for one in list(entry.models.values())) for entry in entries),
+        viewed=sum(file.viewed for file in files),
+        reviewed=sum(file.reviewed for file in files),
+        failed=sum(failure(entry) is not None for entry in entries),
+    )
+    document = _sign_off(review, slide)
+    history = tuple(sorted(document.value.signatures, key=lambda one: one.time)) if document else ()
+    stands = history and (history[-1].fields_digest, history[-1].marks_digest) == _digests(review, entries)
+    return SlideSummary(
+        slide,
+        review.study.slide_title(slide),
+        review.reader,
+        coverage,
+        Counter(mark.box.label for file in files for mark in file.marks),
+        sum(len(review.suggestions(entry)) for entry in entries),
+        history,
+        history[-1] if stands else None,
+    )
+
+
+def objection(summary: SlideSummary, result: SlideResult) -> str | None:
+    """Why the slide cannot be signed so, if its own boxes contradict that."""
+    if result == "positive" and not summary.counts:
+        return "Accept or draw at least one box first."
+    if result == "no eggs seen":
+        if eggs := sum(count for label, count in summary.counts.items() if "egg" in label_key(label)):
+            return f"This slide has {counted(eggs, 'egg')} marked."
+        if summary.open_suggestions:
+            return f"First accept or reject its {counted(summary.open_suggestions, 'open suggestion')}."
+        if not (summary.coverage.scanned or summary.coverage.viewed):
+            return "No field of this slide was scanned or viewed."
+    return None
+
+
+def sign(review: Review, slide: str, result: SlideResult, patient: str = "", note: str = "") -> None:
+    """Add to the slide's history. Signing marks no field reviewed."""
+    study, summary = review.study, summarise(review, slide)
+    if reason := objection(summary, result):
+        raise CystViewerError(f"{summary.title} cannot be signed '{result}'. {reason}")
+    entries = study.slides[slide]
+    signature = Signature(
+        result,
+        now(),
+        summary.coverage,
+        summary.counts.total(),
+        *_digests(review, entries),
+        patient.strip(),
+        note.strip(),
+    )
+    home = entries[0].home
+    name = f"{slide}/".removeprefix(home.prefix).rstrip("/")
+    if not (document := _sign_off(review, slide)):
+        path = f"readers/{file_name(author_key(review.reader))}/slides/{file_name(name, f'/{name}')}"
+        document = study.new_document(home, path, SlideFile(review.reader, name))
+        study.sign_offs.append((home, document))
+    study.autosave.change(
+        document, lambda file: replace(file, slide=name, signatures=(*file.signatures, signature))
+    )
+    review.on_change(entries[:1])
+
+
+def _sign_off(review: Review, slide: str) -> Document[SlideFile] | None:
+    """By the slide's name or, if its folder was renamed, by its fields."""
+    study, reader = review.study, author_key(review.reader)
+    mine = {
+        (home.prefix + document.value.slide).rstrip("/"): document
+        for home, document in study.sign_offs
+        if author_key(document.value.author) == reader
+    }
+    if slide in mine:
+        return mine[slide]
+    entries = study.slides[slide]
+    for name, document in mine.items():
+        for signature in document.value.signatures if name not in study.slides else ():
+            if (
+                signature.coverage.fields == len(entries)
+                and signature.fields_digest == _digests(review, entries)[0]
+            ):
+                return document
+    return None
+
+
+def _digests(review: Review, entries: list[Entry]) -> tuple[str, str]:
+    fields, marks = [], []
+    for entry in entries:
+        fingerprint = "unreadable"
+        with suppress(FileError):
+            fingerprint = entry.identity.fingerprint
+        fields.append(fingerprint)
+        marks += [f"{fingerprint} {m.box.corners} {m.box.frame} {m.box.label}" for m in review.marks(entry)]
+    first, second = (
+        hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:24] for lines in (fields, marks)
+    )
+    return first, second

@@ -1,0 +1,232 @@
+"""Opening a study, and what its readers share: images, slides, labels and calibrations."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cystviewer.core import FileError, Image
+from cystviewer.formats.images import ANNOTATIONS_FOLDER, ImageRef, find_images
+from cystviewer.study import binding
+from cystviewer.study.autosave import Autosave
+from cystviewer.study.entry import Entry, Home, author_key
+from cystviewer.study.preferences import Preferences, data_folder
+from cystviewer.study.records import Calibration, File, ModelFile, ReaderFile, SlideFile, StudyFile
+from cystviewer.study.store import Document, Store, file_name
+
+_SCANNED_SLIDE = ".svs"
+
+
+class Study:
+    """The images in a file or below a folder. Opening one writes nothing."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], annotations: Path | None = None, beside: Iterable[Path] = ()
+    ) -> None:
+        """`beside` names further files of the same folder as a file `path`."""
+        path = Path(path)
+        self.path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        self.problems: list[FileError] = []
+        self.autosave = Autosave()
+        self._spare_folders = Preferences.load().spare_folders
+        self._names: set[tuple[Path, str]] = set()
+        paths = [self.path, *(self.path.with_name(file.name) for file in beside)]
+        refs = [ref for one in paths for ref in find_images(one, self.problems.append)]
+        self._is_folder = self.path.is_dir()
+        folder = self.path if self._is_folder else self.path.parent
+        self.root = folder if annotations else self._enclosing_study(folder)
+        self.homes = {self.root: self._open_home(self.root, annotations)}
+        self.home = self.homes[self.root]
+        home_of = {self.root: self.home}
+
+        def home(folder: Path) -> Home:
+            if folder not in home_of:
+                if not annotations and self._has_annotations(folder):
+                    self.homes[folder] = self._open_home(folder)
+                home_of[folder] = self.homes.get(folder) or home(folder.parent)
+            return home_of[folder]
+
+        self.entries = {
+            entry.key: entry for ref in refs for entry in [self._entry(ref, home(ref.path.parent))]
+        }
+        self.slides: dict[str, list[Entry]] = {}
+        for entry in self.entries.values():
+            self.slides.setdefault(entry.slide, []).append(entry)
+        stored = [*self._load("readers/*/images/*", ReaderFile), *self._load("models/*/images/*", ModelFile)]
+        binding.bind(stored, self.entries, self.problems.append)
+        self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(
+            self._load("readers/*/slides/*", SlideFile)
+        )
+        self._has_claimed_folders = not self._is_folder
+
+    def _spare(self, folder: Path) -> Path:
+        return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(
+            folder.name, str(folder)
+        )
+
+    def _has_annotations(self, folder: Path) -> bool:
+        return os.path.isdir(folder / ANNOTATIONS_FOLDER) or self._spare(folder / ANNOTATIONS_FOLDER).is_dir()  # noqa: PTH112 - Path's raises where access is denied
+
+    def _enclosing_study(self, folder: Path) -> Path:
+        """A slide's folder that is opened alone stays part of the study that it was reviewed in."""
+        if not self._has_annotations(folder):
+            for above in filter(self._has_annotations, folder.parents):
+                store = Store(above, place := above / ANNOTATIONS_FOLDER, self._spare(place), lambda _: None)
+                claimed = [
+                    name for found, _ in store.load("study*", StudyFile) for name in found.value.folders
+                ]
+                if any((above / name).is_relative_to(folder) for name in claimed):
+                    return above
+        return folder
+
+    def _open_home(self, images: Path, folder: Path | None = None) -> Home:
+        folder = (folder or images / ANNOTATIONS_FOLDER).resolve()
+        store = Store(images, folder, self._spare(folder), self.problems.append)
+        settings = [
+            Document(store, "study", StudyFile(), StudyFile()),
+            *self._documents(store, "study*", StudyFile),
+        ]
+        return Home(
+            store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings[-1]
+        )
+
+    def _entry(self, ref: ImageRef, home: Home) -> Entry:
+        # A name that is not valid in the system's encoding could not be stored or shown.
+        key = ref.path.relative_to(self.root).as_posix().encode(errors="backslashreplace").decode() + ref.tag
+        slide = key if ref.path.suffix.lower() == _SCANNED_SLIDE else key.rpartition("/")[0]
+        return Entry(key, ref, slide, home)
+
+    def _documents(self, store: Store, pattern: str, kind: type[File]) -> Iterator[Document[File]]:
+        for document, waiting in store.load(pattern, kind):
+            self._names.add((store.folder, document.name))
+            if waiting:
+                self.autosave.waiting[document] = None
+            yield document
+
+    def _load(self, pattern: str, kind: type[File]) -> Iterator[tuple[Home, Document[Any]]]:
+        for home in self.homes.values():
+            yield from ((home, document) for document in self._documents(home.store, pattern, kind))
+
+    def new_document(self, home: Home, name: str, blank: File) -> Document[File]:
+        """It reaches the disk with its first change."""
+        while (home.store.folder, name) in self._names:
+            name += "_"
+        self._names.add((home.store.folder, name))
+        if not self._has_claimed_folders:
+            self._has_claimed_folders = True
+            folders = [
+                entry.key.rpartition("/")[0] for entry in self.entries.values() if entry.home is self.home
+            ]
+            self._extend("folders", filter(None, folders))
+        return Document(home.store, name, blank, blank)
+
+    def document(self, entry: Entry, author: str, kind: type[ReaderFile] | type[ModelFile]) -> Document[Any]:
+        """The author's file on this image, begun if there is none."""
+        shelf: dict[str, Any] = entry.readers if kind is ReaderFile else entry.models
+        if (key := author_key(author)) not in shelf:
+            image = entry.identity
+            name = file_name(entry.name, image.path + image.fingerprint)
+            blank: Any = kind(author, image)
+            folder = "readers" if kind is ReaderFile else "models"
+            shelf[key] = self.new_document(entry.home, f"{folder}/{file_name(key)}/images/{name}", blank)
+        document: Document[Any] = shelf[key]
+        if entry.known and document.store is entry.home.store and document.value.image != entry.known:
+            self.autosave.change(document, lambda file: replace(file, image=entry.known))
+        return document
+
+    def image(self, entry: Entry) -> Image:
+        """Opened afresh, with the user's calibration in place of the file's own."""
+        try:
+            before, now = entry.known, entry.identify()
+            if before and before.fingerprint != now.fingerprint:
+                for document in entry.readers.values():
+                    if document.value.state != "to do":
+                        self.problems.append(
+                            FileError(entry.path, binding.left_behind(document, replaced=True))
+                        )
+                entry.readers, entry.models = {}, {}
+            image = entry.ref.open()
+        except FileError as error:
+            entry.error = error.cause
+            raise
+        entry.error = None
+        if calibration := self.calibration(entry):
+            size = calibration.um_per_pixel / 1000
+            return replace(image, spacing_mm=(image.spacing_mm[0], size, size))
+        return image
+
+    def slide_title(self, slide: str) -> str:
+        return slide or self.root.name
+
+    @property
+    def readers(self) -> list[str]:
+        """Those who have done more than look."""
+        files = [
+            document.value for entry in self.entries.values() for document in list(entry.readers.values())
+        ]
+        signed = [document.value for _, document in self.sign_offs]
+        return _authors([*(file for file in files if file.state != "to do"), *signed])
+
+    @property
+    def models(self) -> list[str]:
+        return _authors(
+            document.value for entry in self.entries.values() for document in list(entry.models.values())
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        return list(
+            dict.fromkeys(label for home in self.homes.values() for label in home.settings.value.labels)
+        )
+
+    def add_labels(self, labels: Iterable[str]) -> dict[str, str]:
+        """Returns the study's spelling of each: `Pinworm egg` is `pinworm_egg` if that came first."""
+        known = {label_key(label): label for label in reversed(self.labels)}
+        spellings = {label: known.setdefault(label_key(label), label.strip()) for label in labels}
+        self._extend("labels", [*self.labels, *spellings.values()])
+        return spellings
+
+    def _extend(self, field: str, items: Iterable[str]) -> None:
+        def extended(file: StudyFile) -> StudyFile:
+            changes: dict[str, Any] = {field: tuple(dict.fromkeys([*getattr(file, field), *items]))}
+            return replace(file, **changes)
+
+        self.autosave.change(self.home.settings, extended)
+
+    def calibration(self, entry: Entry) -> Calibration | None:
+        own = dict(entry.home.settings.value.field_calibrations)
+        return (
+            (own.get(entry.identity.fingerprint) if own else None)
+            or entry.home.settings.value.calibration
+            or self.home.settings.value.calibration
+        )
+
+    def calibrate(self, calibration: Calibration | None, entry: Entry | None = None) -> None:
+        """For one field, or else for the whole study. None takes it away."""
+        if calibration:
+            Preferences.remember("calibrations", calibration)
+        if entry is None:
+            for home in self.homes.values():
+                self.autosave.change(home.settings, lambda file: replace(file, calibration=calibration))
+            return
+        own = dict(entry.home.settings.value.field_calibrations) | {entry.identity.fingerprint: calibration}
+        pairs = tuple((key, value) for key, value in own.items() if value)
+        self.autosave.change(entry.home.settings, lambda file: replace(file, field_calibrations=pairs))
+
+    def save_elsewhere(self, folder: Path) -> bool:
+        """Keep in `folder`, now and in future, what the study's own folder does not take."""
+        preferences = Preferences.load()
+        for home in self.homes.values():
+            home.store.move_spare(folder / file_name(home.store.images.name, str(home.store.folder)))
+            preferences.spare_folders[home.store.folder] = home.store.spare
+        preferences.save()
+        return self.autosave.flush()
+
+
+def label_key(label: str) -> str:
+    return " ".join(label.replace("_", " ").replace("-", " ").split()).casefold()
+
+
+def _authors(files: Iterable[ReaderFile | ModelFile | SlideFile]) -> list[str]:
+    return sorted({author_key(author): author for author in {file.author for file in files}}.values())

@@ -1,0 +1,133 @@
+"""Storing what models say, apart from any reader's work."""
+
+import hashlib
+import io
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cystviewer.core import FileError, Image, Result, Segment
+from cystviewer.core.errors import blaming
+from cystviewer.core.result import confidence
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.records import ModelFile, Run, StoredSegment, now
+from cystviewer.study.store import Store
+from cystviewer.study.study import Study
+
+
+def latest_run(entry: Entry, model: str) -> Run | None:
+    document = entry.models.get(author_key(model))
+    return document.value.run if document else None
+
+
+def failure(entry: Entry) -> str | None:
+    """Why the image could not be opened, or a model could not run on it."""
+    return entry.error or next(
+        (one.value.error for one in list(entry.models.values()) if one.value.error), None
+    )
+
+
+def recorded_settings(model: LoadedModel, settings: dict[str, Any], image: Image) -> dict[str, Any]:
+    """All that a result depends on besides the pixels and the model's version."""
+    return model.model.settings.checked(settings).model_dump(mode="json") | {
+        "spacing_mm": list(image.spacing_mm)
+    }
+
+
+def store_result(
+    study: Study, entry: Entry, model: LoadedModel, settings: dict[str, Any], result: Result
+) -> None:
+    """Replace that model's suggestions for this image. Verdicts are in the readers' files, and so stay."""
+    found = [*result.boxes, *result.candidates]
+    spelling = study.add_labels([*model.model.labels, *(box.label for box in found)])
+    document = study.document(entry, model.name, ModelFile)
+    if result.threshold is not None:
+        threshold = result.threshold
+    else:  # whatever separates the two lists
+        threshold = min(map(confidence, result.boxes), default=1.0) if result.candidates else 0.0
+    run = Run(
+        model.card.version,
+        settings,
+        now(),
+        tuple(spelling[label] for label in model.model.labels),
+        threshold,
+        tuple(
+            sorted((replace(box, label=spelling[box.label]) for box in found), key=confidence, reverse=True)
+        ),
+        tuple(_store_segment(document.store, segment) for segment in result.segments),
+        result.findings,
+        tuple(result.measurements),
+        tuple(result.notes),
+    )
+    if result.images:
+        arrays = {}
+        for name, image in result.images.items():
+            arrays |= {
+                f"pixels {name}": image.pixels,
+                f"place {name}": np.array([*image.scale, *image.offset, image.rgb]),
+            }
+        document.store.put(f"cache/{document.name}.npz", _packed(arrays))
+    study.autosave.change(document, lambda file: replace(file, run=run, error=None))
+
+
+def store_failure(study: Study, entry: Entry, model: str, cause: str) -> None:
+    study.autosave.change(study.document(entry, model, ModelFile), lambda file: replace(file, error=cause))
+
+
+def stored_result(entry: Entry, model: str) -> Result | None:
+    """The latest run, with its masks, and with its pictures unless the cache was deleted."""
+    if not (run := latest_run(entry, model)):
+        return None
+    document = entry.models[author_key(model)]
+    try:
+        arrays = _unpacked(document.store, f"cache/{document.name}.npz")
+    except FileError:
+        arrays = {}
+    images = {}
+    for name in (key.removeprefix("pixels ") for key in arrays if key.startswith("pixels ")):
+        place = arrays[f"place {name}"].tolist()
+        images[name] = Image.from_array(
+            arrays[f"pixels {name}"],
+            name=name,
+            rgb=bool(place[4]),
+            scale=tuple(place[:2]),
+            offset=tuple(place[2:4]),
+        )
+    segments = [
+        Segment(
+            one.label,
+            _unpacked(document.store, f"masks/{one.piece}.npz")["mask"],
+            one.origin,
+            one.shape,
+            one.score,
+        )
+        for one in run.segments
+    ]
+    return Result.from_scored(
+        run.boxes,
+        run.threshold,
+        segments=segments,
+        findings=run.findings,
+        measurements=list(run.measurements),
+        images=images,
+        notes=list(run.notes),
+    )
+
+
+def _store_segment(store: Store, segment: Segment) -> StoredSegment:
+    piece = hashlib.sha256(repr(segment.crop.shape).encode() + segment.crop.tobytes()).hexdigest()[:24]
+    store.put(f"masks/{piece}.npz", _packed({"mask": segment.crop}))
+    return StoredSegment(segment.label, piece, segment.origin, segment.shape, segment.score)
+
+
+def _packed(arrays: dict[str, Any]) -> bytes:
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def _unpacked(store: Store, name: str) -> dict[str, np.ndarray]:
+    path = store.find(name) or store.folder / name
+    with blaming(path, "cannot be read"), np.load(path) as arrays:
+        return dict(arrays)

@@ -1,0 +1,1 @@
+"""Whole jobs, which the window and the command line both call."""

@@ -1,0 +1,70 @@
+"""A synthetic study with known truth, drawn by the installed models' own code."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+import tifffile
+
+from cystviewer.analysis.display import shown
+from cystviewer.core import Box, FileError, Image
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.models import Context
+from cystviewer.models.loaded import LoadedModel, blaming_model
+from cystviewer.models.registry import list_models
+from cystviewer.study.preferences import data_folder
+from cystviewer.study.review import Review
+from cystviewer.study.study import Study
+from cystviewer.workflows.scan import scan
+from cystviewer.workflows.scoring import Comparison, compare
+
+TRUTH = "synthetic truth"
+MARKER = "SYNTHETIC.txt"
+NOTICE = (
+    "These images were drawn by CystViewer. They show no patient, and scores on them say nothing of real use."
+)
+
+
+def default_folder() -> Path:
+    return data_folder() / "Synthetic demo"
+
+
+def make_demo(folder: Path, context: Context, device: str = "auto") -> dict[str, Comparison]:
+    """Write the study, run each model on its own cases, and score it. Images and work already there stay."""
+    if folder.exists() and not (folder / MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
+        raise FileError(folder, "is not empty; choose a new or empty folder for the demo")
+    write_atomically(folder / MARKER, f"{NOTICE}\n".encode())
+    models = [listing.model for listing in list_models(device) if listing.model]
+    cases = {model: dict(_write_cases(model, folder, context)) for model in models}
+    review, scores = Review(Study(folder), TRUTH), {}
+    for at, (model, truth) in enumerate(cases.items()):
+        if truth:
+            boxes = {review.study.entries[key]: found for key, found in truth.items()}
+            review.study.add_labels(box.label for found in truth.values() for box in found)
+            review.bring_in(boxes)
+            part = context.part(at / len(cases), (at + 1) / len(cases))
+            for scanned in scan(review, list(boxes), model, {}, part, skip_done=True):
+                if scanned.error:
+                    context.note(scanned.error)
+            scores[model.name] = compare(review.study, f"reader:{TRUTH}", f"model:{model.name}")
+    return scores
+
+
+def _write_cases(model: LoadedModel, folder: Path, context: Context) -> Iterator[tuple[str, list[Box]]]:
+    with blaming_model(model.name):
+        for case in model.model.demo_cases():
+            context.progress(0, "drawing images")
+            if not (folder / (key := f"{case.name}.tif")).exists():
+                write_atomically(folder / key, _tiff(case.image), durable=False)
+            yield key, case.truth.boxes
+
+
+def _tiff(image: Image) -> bytes:
+    _, row_mm, col_mm = image.spacing_mm
+    size = (
+        {"resolution": (10 / col_mm, 10 / row_mm), "resolutionunit": "CENTIMETER"}
+        if row_mm and col_mm
+        else {}
+    )
+    tifffile.imwrite(file := io.BytesIO(), shown(image), description=NOTICE, metadata=None, **size)  # type: ignore[arg-type]
+    return file.getvalue()

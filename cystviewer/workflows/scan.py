@@ -1,0 +1,75 @@
+"""Running a model over a study's images and storing its suggestions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Result, UsageError
+from cystviewer.formats.masks import open_segments
+from cystviewer.models import Context, Example
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.study.entry import Entry
+from cystviewer.study.review import Review
+from cystviewer.study.suggestions import latest_run, recorded_settings, store_failure, store_result
+
+
+@dataclass(frozen=True)
+class Scanned:
+    entry: Entry
+    result: Result | None = None
+    error: str | None = None
+    """It names the file. With neither this nor a result, the image was skipped as already done."""
+
+
+def scan(
+    review: Review,
+    entries: Sequence[Entry],
+    model: LoadedModel,
+    settings: dict[str, Any],
+    context: Context,
+    *,
+    mask: Path | None = None,
+    findings: dict[str, Finding] | None = None,
+    skip_done: bool = False,
+) -> Iterator[Scanned]:
+    """One image at a time, so memory does not grow with their number. A failure ends that image alone."""
+    study = review.study
+    model.model.settings.checked(settings)
+    context = replace(context, examples=partial(examples, review))
+    for at, entry in enumerate(entries):
+        part = context.part(at / len(entries), (at + 1) / len(entries), f"{at + 1}/{len(entries)}")
+        part.progress(0)
+        try:
+            image = study.image(entry)
+            record, earlier = recorded_settings(model, settings, image), latest_run(entry, model.name)
+            if skip_done and earlier and (earlier.version, earlier.settings) == (model.card.version, record):
+                outcome = Scanned(entry)
+            else:
+                segments = open_segments(mask, image) if mask else ()
+                outcome = Scanned(
+                    entry, model.run(image, segments, findings=findings, context=part, **settings)
+                )
+                assert outcome.result
+                store_result(study, entry, model, record, outcome.result)
+        except (Cancelled, UsageError):
+            raise
+        except CystViewerError as error:
+            cause = error.cause if isinstance(error, FileError) and error.path == entry.path else str(error)
+            with suppress(FileError):
+                store_failure(study, entry, model.name, cause)
+            outcome = Scanned(entry, error=f"{entry.path}{entry.ref.tag}: {cause}")
+        yield outcome
+    context.on_progress(1, "")
+
+
+def examples(review: Review) -> Iterator[Example]:
+    """The reader's reviewed images."""
+    for entry in review.study.entries.values():
+        if review.state(entry) == "reviewed":
+            with suppress(FileError):
+                yield Example(
+                    review.study.image(entry), Result([mark.box for mark in review.marks(entry)]), entry.slide
+                )

@@ -1,0 +1,1 @@
+"""The pinworm (Enterobius vermicularis) egg detector."""

@@ -1,0 +1,186 @@
+"""The dense method: one pass of the network at each size, then a closer look at what it found."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+
+from cystviewer.analysis.display import resized
+from cystviewer.analysis.overlap import areas, intersections, iou
+from cystviewer_pinworm.network import STRIDE, DenseNetwork, as_batch, cell_centres, features
+from cystviewer_pinworm.sightings import Sightings
+
+SMALLEST = 28
+"""The shortest egg, in pixels of the network's input, that a pass looks for."""
+SPAN = 2.9
+"""The ratio of the longest egg to the shortest that one pass covers."""
+KNOWN_LENGTH = 44
+"""The length to which an egg of known size is scaled."""
+TOLERANCE = 1.7
+"""How many times longer or shorter than a known length a find may be."""
+CLOSE_SIDE = 128
+CLOSE_VIEWS = ((60, False), (72, True))
+"""For each closer look, the egg's length and whether the picture is mirrored about its diagonal."""
+MAX_ENLARGEMENT = 2.0
+PROPOSED, WEAKEST = 0.3, 0.2
+TILE, TILE_MARGIN = 1536, 128
+
+
+@dataclass(frozen=True)
+class Scanner:
+    network: DenseNetwork
+    device: str
+    memory_share: float = 1.0
+
+    @torch.inference_mode()
+    def scan(
+        self, grey: np.ndarray, shortest: float, longest: float, progress: Callable[[float], None]
+    ) -> Sightings:
+        """Find eggs with lengths in that range, or near that length if the two are equal."""
+        passes = max(1, math.ceil(math.log(longest / shortest, SPAN)))
+        first = min((KNOWN_LENGTH if shortest == longest else SMALLEST) / shortest, MAX_ENLARGEMENT)
+        pyramid = [grey]
+        while min(pyramid[-1].shape) >= 64:
+            pyramid.append(resized(pyramid[-1], pyramid[-1].shape[1] // 2, pyramid[-1].shape[0] // 2))
+        proposals, heats = [], []
+        for scale in first / SPAN ** np.arange(passes):
+            source = _level_for(pyramid, scale)
+            small = resized(source, *(max(1, round(size * scale)) for size in grey.shape[::-1]))
+            logits, boxes = self._tiled(small, progress if scale == first else lambda _: None)
+            stretch = np.divide(grey.shape, small.shape)
+            scores = _sigmoid(logits)
+            strong = scores >= PROPOSED
+            proposals.append(_merged(boxes[strong] * np.tile(stretch[::-1], 2), scores[strong]))
+            heats.append((scores, stretch * STRIDE))
+        boxes, scores = _merged(*(np.concatenate(part) for part in zip(*proposals, strict=True)), nested=True)
+        boxes, scores = self._closer(pyramid, boxes, scores, progress)
+        keep = scores >= WEAKEST
+        if shortest == longest:
+            keep &= np.abs(np.log(lengths(boxes) / shortest)) < math.log(TOLERANCE)
+        boxes, scores = _merged(boxes[keep], scores[keep])
+        return Sightings(boxes, scores, _overlaid(heats), tuple(heats[0][1]))
+
+    def _infer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logits, boxes = self.network(as_batch(inputs, self.device))
+        return logits.cpu().numpy(), boxes.cpu().numpy()
+
+    def _tiled(self, grey: np.ndarray, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
+        """The network's output for a picture of any size. Tiles overlap, so an egg on a seam is seen whole."""
+        inputs, tile = features(grey), max(128, int(TILE * math.sqrt(self.memory_share)) // 32 * 32)
+        rows, cols = (math.ceil(size / STRIDE) for size in grey.shape)
+        logits, boxes = np.empty((rows, cols), np.float32), np.empty((rows, cols, 4), np.float32)
+        starts = list(itertools.product(*(range(0, size, tile) for size in grey.shape)))
+        for done, (y, x) in enumerate(starts):
+            progress(0.8 * done / len(starts))
+            top, left = max(0, y - TILE_MARGIN), max(0, x - TILE_MARGIN)
+            part = inputs[None, top : y + tile + TILE_MARGIN, left : x + tile + TILE_MARGIN]
+            part_logits, part_boxes = self._infer(part)
+            there, here = (
+                tuple(slice(at // STRIDE, (at + tile) // STRIDE) for at in start)
+                for start in ((y, x), (y - top, x - left))
+            )
+            logits[there] = part_logits[0][here]
+            boxes[there] = part_boxes[0][here] + (left, top, left, top)
+        return logits, boxes
+
+    def _closer(
+        self,
+        pyramid: list[np.ndarray],
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        progress: Callable[[float], None],
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each find again, at the size that the network judges best. Scores are then alike at any scale."""
+        boxes, scores = boxes.copy(), scores.copy()
+        batch = max(1, round(16 * self.memory_share))
+        for start in range(0, len(boxes), batch):
+            progress(0.8 + 0.2 * start / len(boxes))
+            views = [
+                _View(pyramid, box, *view) for box in boxes[start : start + batch] for view in CLOSE_VIEWS
+            ]
+            outputs = self._infer(np.stack([view.inputs for view in views]))
+            seen = np.array([view.verdict(*output) for view, *output in zip(views, *outputs, strict=True)])
+            seen = seen.reshape(-1, len(CLOSE_VIEWS), 5).mean(axis=1)
+            scores[start : start + batch], boxes[start : start + batch] = _sigmoid(seen[:, 0]), seen[:, 1:]
+        return boxes, scores
+
+
+class _View:
+    """A square around a find. It stays inside the picture, so that a cut egg still meets an edge."""
+
+    _CELLS = cell_centres(CLOSE_SIDE // STRIDE, CLOSE_SIDE // STRIDE)
+
+    def __init__(self, pyramid: list[np.ndarray], box: np.ndarray, length: float, mirrored: bool) -> None:
+        true_length = lengths(box[None])[0]
+        scale = min(length / true_length, MAX_ENLARGEMENT)
+        level = _level_for(pyramid, scale)
+        level_size = np.array(level.shape[::-1])
+        shrink = level_size / pyramid[0].shape[::-1]
+        size = np.minimum(np.round(CLOSE_SIDE / scale * shrink), level_size).astype(int).clip(1)
+        centre = (box[:2] + box[2:]) / 2
+        x, y = corner = np.clip(np.round(centre * shrink - size / 2), 0, level_size - size).astype(int)
+        width, height = shown = np.round(size / shrink * scale).clip(1, CLOSE_SIDE).astype(int)
+        self.inputs = np.zeros((CLOSE_SIDE, CLOSE_SIDE, 2), np.float32)
+        self.inputs[:height, :width] = features(
+            resized(level[y : y + size[1], x : x + size[0]], width, height)
+        )
+        self._origin, self._pixel, self._mirrored = corner / shrink, size / shrink / shown, mirrored
+        away = np.linalg.norm(self._CELLS - (centre - self._origin) / self._pixel, axis=2)
+        self._near = away <= max(0.18 * true_length * scale, away.min())
+        if mirrored:
+            self.inputs = self.inputs.swapaxes(0, 1)
+
+    def verdict(self, logits: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        """The logit and the box, in pixels of the whole picture."""
+        if self._mirrored:
+            logits, boxes = logits.T, boxes.swapaxes(0, 1)[..., [1, 0, 3, 2]]
+        logits, boxes = logits[self._near], boxes[self._near]
+        box = np.average(boxes, axis=0, weights=np.exp(logits - logits.max()))
+        return np.array([logits.max(), *(box * np.tile(self._pixel, 2) + np.tile(self._origin, 2))])
+
+
+def search_range(shape: tuple[int, ...]) -> tuple[float, float]:
+    """The egg lengths to look for in a picture of unknown scale. Under 16 px an egg shows no shell."""
+    shortest = max(max(shape) / 32, 16)
+    return shortest, max(max(shape) * 0.75, shortest + 1)
+
+
+def lengths(boxes: np.ndarray) -> np.ndarray:
+    """An ellipse half as wide as long has a box whose diagonal is 1.12 lengths, at any angle."""
+    return np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1) / 1.12
+
+
+def _level_for(pyramid: list[np.ndarray], scale: float) -> np.ndarray:
+    return pyramid[int(np.clip(-math.log2(scale), 0, len(pyramid) - 1))]
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+
+
+def _merged(boxes: np.ndarray, scores: np.ndarray, nested: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """One box for each object: the best, averaged with its near copies. `nested` keeps one inside another."""
+    left, kept, best_scores = np.argsort(-scores, kind="stable"), [], []
+    while len(left):
+        best, others = boxes[left[:1]], boxes[left]
+        overlap = iou(best, others)[0]
+        overlap[0] = 1
+        copies = left[overlap > 0.65]
+        kept.append(np.average(boxes[copies], axis=0, weights=scores[copies]))
+        best_scores.append(scores[left[0]])
+        inside = intersections(best, others)[0] > 0.8 * np.minimum(areas(best), areas(others))
+        left = left[(overlap < 0.5) & (nested | ~inside)]
+    return np.reshape(kept, (-1, 4)), np.array(best_scores)
+
+
+def _overlaid(heats: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The highest score of any pass, on the first one's cells."""
+    heat, cell = heats[0]
+    for coarse, coarse_cell in heats[1:]:
+        size = np.maximum(np.round(coarse.shape * coarse_cell / cell).astype(int), heat.shape)
+        heat = np.maximum(heat, cv2.resize(coarse, size[::-1])[: heat.shape[0], : heat.shape[1]])
+    return heat

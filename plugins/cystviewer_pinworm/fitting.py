@@ -1,0 +1,110 @@
+"""Fitting the two networks to composite scenes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from cystviewer.learning.loop import Schedule, fit
+from cystviewer_pinworm import network, windows
+from cystviewer_pinworm.dense import Scanner, lengths, search_range
+from cystviewer_pinworm.synthesis.scenes import Composer
+from cystviewer_pinworm.synthesis.sprites import CutOut
+
+SCENE_SIDE = 192
+SCENES_PER_STEP = 16
+WINDOWS_PER_STEP = 24
+LURES = 400
+
+
+@dataclass(frozen=True)
+class Fitting:
+    composer: Composer
+    seed: int
+    device: str
+    checkpoints: Path
+    identity: str
+
+    def dense(
+        self, backbone: dict[str, torch.Tensor], steps: int, progress: Callable[[float], None]
+    ) -> tuple[network.DenseNetwork, list[float]]:
+        """An eighth of the steps, a search of the negative fields for what deceives it, then the rest."""
+        torch.manual_seed(self.seed)
+        net = network.DenseNetwork()
+        net.backbone.load_timm_weights(backbone)
+        net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+        def loss_at(step: int) -> torch.Tensor:
+            rng = np.random.default_rng([self.seed, step])
+            inputs, wanted = [], []
+            for _ in range(SCENES_PER_STEP):
+                scene = self.composer.scene(rng, SCENE_SIDE, network.TRAINED_LENGTHS)
+                inputs.append(network.features(scene.grey))
+                wanted.append(network.targets(SCENE_SIDE, scene.eggs, scene.slivers, scene.decoys))
+            # In a small scene the network sees its own padding everywhere, which a whole field never shows.
+            join = _in_fours if step % 2 else np.stack
+            logits, boxes = net(network.as_batch(join(inputs), self.device))
+            return network.loss(logits, boxes, torch.from_numpy(join(wanted)).to(self.device))
+
+        def stage(name: str, start: int, end: int, rate: float) -> list[float]:
+            return fit(
+                net,
+                lambda step: loss_at(start + step),
+                Schedule(end - start, rate, self.seed, weight_decay=0.03),
+                self.checkpoints / f"{name}.safetensors",
+                self.identity,
+                lambda done: progress((start + done * (end - start)) / steps),
+            )
+
+        scouting = max(1, steps // 8)
+        losses = stage("scout", 0, scouting, 1e-3)
+        self.composer.lures = _lures(Scanner(net, self.device), self.composer.photos.backgrounds)
+        losses += stage("dense", scouting, steps, 1e-3)
+        self.composer.lures = ()
+        return net, losses
+
+    def windows(
+        self, steps: int, progress: Callable[[float], None]
+    ) -> tuple[windows.WindowNetwork, list[float]]:
+        torch.manual_seed(self.seed)
+        net = windows.WindowNetwork()
+        net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        is_egg = np.arange(WINDOWS_PER_STEP) % 5 < 2
+
+        def loss_at(step: int) -> torch.Tensor:
+            rng = np.random.default_rng([self.seed, step, 1])
+            views = [self.composer.window(rng, windows.SIDE, centred) for centred in is_egg]
+            classes = torch.from_numpy(is_egg).long().to(self.device)
+            return functional.cross_entropy(net(windows.window_batch(views, self.device)), classes)
+
+        schedule = Schedule(steps, 1e-3, self.seed, weight_decay=0)
+        return net, fit(
+            net, loss_at, schedule, self.checkpoints / "windows.safetensors", self.identity, progress
+        )
+
+
+def _lures(scanner: Scanner, negatives: Sequence[np.ndarray]) -> list[CutOut]:
+    """What the network takes for eggs in fields that have none, the most deceptive first."""
+    found = []
+    for grey in negatives:
+        seen = scanner.scan(grey, *search_range(grey.shape), lambda _: None)
+        large = lengths(seen.boxes) > 32
+        found += [
+            (score, grey, box) for score, box in zip(seen.scores[large], seen.boxes[large], strict=True)
+        ]
+    turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    circle = np.column_stack([np.cos(turn), np.sin(turn)]) * 0.55
+    return [
+        CutOut(grey, (box[:2] + box[2:]) / 2 + circle * (box[2:] - box[:2]))
+        for _, grey, box in sorted(found, key=lambda one: -one[0])[:LURES]
+    ]
+
+
+def _in_fours(squares: list[np.ndarray]) -> np.ndarray:
+    """Each four squares joined into one of twice the side."""
+    side, _, channels = squares[0].shape
+    grid = np.reshape(squares, (-1, 2, 2, side, side, channels))
+    return grid.transpose(0, 1, 3, 2, 4, 5).reshape(-1, 2 * side, 2 * side, channels)

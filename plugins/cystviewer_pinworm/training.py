@@ -1,0 +1,113 @@
+"""`cystviewer train pinworm`: fit both networks, choose the threshold, measure, and write the card."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from cystviewer.learning.backbones import MobileNetV4Small
+from cystviewer.learning.weights import pretrained_weights, save_weights
+from cystviewer.models import Card, DataSource, Plot, Section, Trained, TrainingJob
+from cystviewer_pinworm import collection, evaluation
+from cystviewer_pinworm.detector import Detector
+from cystviewer_pinworm.fitting import Fitting
+from cystviewer_pinworm.settings import TrainingSettings
+from cystviewer_pinworm.synthesis.scenes import Composer
+
+
+class Recipe(NamedTuple):
+    steps: int
+    window_steps: int
+
+
+RECIPES = {"laptop": Recipe(1000, 100), "shipped": Recipe(10_000, 800)}
+PAPER_THRESHOLD = 0.8
+_NOT_STATED = "licence not stated"
+DATA = (
+    DataSource(
+        name="Pinworm eggs on tape",
+        credit="GitHub, Pongphan/parasite_streamlit; they match the set of Chaibutr et al., Walailak University",
+        terms=_NOT_STATED,
+    ),
+    DataSource(
+        name="Pinworm and other species' eggs",
+        credit="GitHub, AtlastDeepLearning, sayedgamal99 and mohsinkaleem; in part from Chula-ParasiteEgg-11 "
+        "(Palasuwan et al.) and CDC DPDx",
+        terms=_NOT_STATED,
+    ),
+    DataSource(
+        name="Fields without pinworm eggs",
+        credit="Chula-ParasiteEgg-11; GitHub, Nutsudapenpong, Pongphan and mahdiboubtananazi-cloud",
+        terms=_NOT_STATED,
+    ),
+    DataSource(
+        name="Initial weights", credit=f"Ross Wightman, {MobileNetV4Small.HUB_NAME}", terms="Apache-2.0"
+    ),
+    DataSource(
+        name="Test only: tape fields and artefacts",
+        credit="GitHub, Jarawadee/Microscopic-EV",
+        terms=_NOT_STATED,
+    ),
+    DataSource(name="Test only: other species' fields", credit="Thomas P. Buckelew", terms="CC BY-NC 4.0"),
+)
+LIMITS = (
+    "It learned from composites of under a hundred photographed eggs, whose outlines are model-labelled, and of "
+    "drawn ones. No parasitologist has checked them, and the sources name no patients.",
+    "The test fields are few, alike and from one microscope, with one egg each. Expect worse elsewhere.",
+    "It knows bright-field pictures alone. Other species' eggs of a like shape can be taken for pinworm eggs.",
+    "Uncalibrated, it looks for eggs from 1/32 to 3/4 of the image's longer side, and of at least 16 px.",
+    "An egg that is more than half out of view may be missed.",
+    "The sliding window's network had a small fraction of the paper's training, so it shows the method and not "
+    "the paper's accuracy.",
+    "Most of its training images state no licence. Clear their rights before commercial use.",
+)
+
+
+def train(job: TrainingJob[TrainingSettings]) -> Trained:
+    settings, context = job.settings, job.context
+    recipe = RECIPES[settings.recipe]
+    steps, window_steps = settings.steps or recipe.steps, settings.window_steps or recipe.window_steps
+    variety = min(1200, max(6, steps // 4))
+    training, tuning = collection.split(job.data)
+    backbone = pretrained_weights(MobileNetV4Small.HUB_NAME, MobileNetV4Small.DOWNLOAD_MB, context.note)
+    context.progress(0, "drawing")
+    composer = Composer(training.photos(), settings.seed, variety)
+    fitting = Fitting(composer, settings.seed, context.device, job.checkpoints, training.identity(variety))
+    share = steps / (
+        steps + 6 * window_steps
+    )  # a step of the sliding window's network costs six of the other's
+    dense, dense_losses = fitting.dense(backbone, steps, context.part(0, share, "dense network").progress)
+    save_weights(dense, job.out / "dense.safetensors")
+    windows, window_losses = fitting.windows(window_steps, context.part(share, 1, "sliding window").progress)
+    save_weights(windows, job.out / "windows.safetensors")
+
+    thresholds = {"dense": 0.5, "windows": PAPER_THRESHOLD}
+    detector, checking = Detector(job.out, thresholds), context.part(1, 1, "validating")
+    thresholds["dense"], f1 = evaluation.choose_threshold(detector, tuning, variety // 6, checking)
+    measured = evaluation.measure(detector, job.data, checking)
+    metrics: dict[str, float | None] = {"threshold": thresholds["dense"], "tuning_f1": f1}
+    if first := next((scores for scores in measured.values() if scores.ap is not None), None):
+        metrics |= {name: getattr(first.counts[0.5], name) for name in ("precision", "recall")}
+        metrics |= {name: getattr(first, name) for name in ("mean_iou", "false_per_field", "ap", "ap50")}
+    changed = settings.model_dump(exclude_defaults=True)
+    card = Card(
+        title="Pinworm egg detector",
+        summary="Finds eggs of Enterobius vermicularis in bright-field microscope images, such as fields of a "
+        f"tape slide. It suggests boxes from a score of {thresholds['dense']}, chosen on {len(tuning.eggs)} eggs "
+        f"that were held out from the {len(training.eggs)} it was trained on.",
+        version=hashlib.sha256((job.out / "dense.safetensors").read_bytes()).hexdigest()[:8],
+        data=DATA,
+        command=" ".join(
+            ["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]
+        ),
+        figures=(evaluation.figures_section(measured),) if measured else (),
+        limits=LIMITS,
+    )
+    curves = [_curve("Dense network's loss", dense_losses), _curve("Sliding window's loss", window_losses)]
+    return Trained(card, metrics, {"thresholds": thresholds}, [Section("Training", plots=curves)])
+
+
+def _curve(title: str, losses: list[float]) -> Plot:
+    parts = np.array_split(np.column_stack([np.arange(len(losses)), losses]), min(50, len(losses)))
+    steps, means = np.transpose([part.mean(axis=0) for part in parts]).tolist()
+    return Plot("Step", title, {title: (steps, means)})

@@ -1,0 +1,80 @@
+"""The sliding window of Chaibutr et al. (Journal of Imaging 10(9):212, 2024)."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+
+from cystviewer.analysis.display import resized
+from cystviewer.core import WrongImageError
+from cystviewer.learning.backbones import ConvNorm
+from cystviewer_pinworm.network import as_batch
+from cystviewer_pinworm.sightings import Sightings
+
+SIDE = 128
+STEP = 50 / 370
+"""The paper moves a window of 370 px, which an egg fills, in steps of 50 px."""
+PAPER_EGG_SHARE = 370 / 2448
+WEAKEST = 0.5
+MAX_WINDOWS = 100_000
+
+
+class WindowNetwork(nn.Sequential):
+    """Three pairs of 64-filter convolutions, then dense layers of 128, 64, 8 and 2: artefact or egg."""
+
+    def __init__(self) -> None:
+        layers: list[nn.Module] = []
+        for inputs in (1, 64, 64):
+            layers += [ConvNorm(inputs, 64, 3), ConvNorm(64, 64, 3), nn.MaxPool2d(2), nn.Dropout(0.05)]
+        layers.append(nn.Flatten())
+        for inputs, outputs in ((64 * (SIDE // 8) ** 2, 128), (128, 64), (64, 8)):
+            layers += [nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU(), nn.Dropout(0.05)]
+        super().__init__(*layers, nn.Linear(8, 2))
+
+
+def window_batch(windows: list[np.ndarray], device: str) -> torch.Tensor:
+    """Each window at the network's size, with its own brightness and contrast taken out."""
+    stack = np.stack([resized(window, SIDE, SIDE) for window in windows]).astype(np.float32)[..., None]
+    stack -= stack.mean(axis=(1, 2), keepdims=True)
+    return as_batch(stack / (stack.std(axis=(1, 2), keepdims=True) + 2), device)
+
+
+@torch.inference_mode()
+def scan(
+    network: nn.Module,
+    grey: np.ndarray,
+    egg_length: float,
+    threshold: float,
+    device: str,
+    memory_share: float,
+    progress: Callable[[float], None],
+) -> Sightings:
+    """Score every window position. Each connected patch of high scores becomes one window-sized box."""
+    side = min(round(egg_length), *grey.shape)
+    step = max(1, round(side * STEP))
+    views = np.lib.stride_tricks.sliding_window_view(grey, (side, side))[::step, ::step]
+    rows, cols = views.shape[:2]
+    if rows * cols > MAX_WINDOWS:
+        raise WrongImageError(
+            f"needs {rows * cols:,} windows, over the limit of {MAX_WINDOWS:,}; use method=dense"
+        )
+    batch, scores = max(1, round((4 if device == "cpu" else 256) * memory_share)), []
+    for start in range(0, rows * cols, batch):
+        windows = [views[divmod(at, cols)] for at in range(start, min(start + batch, rows * cols))]
+        scores.append(network(window_batch(windows, device)).softmax(1)[:, 1].cpu().numpy())
+        progress((start + len(windows)) / (rows * cols))
+    heat = cv2.blur(np.concatenate(scores).reshape(rows, cols), (2 * (min(rows, cols) > 2) + 1,) * 2)
+    found = _patches(heat, threshold, np.inf) + _patches(heat, WEAKEST, threshold)
+    table = np.reshape(found, (-1, 3))
+    starts = table[:, :2] * step
+    return Sightings(np.hstack([starts, starts + side]), table[:, 2], heat, (step, step), (side - step) / 2)
+
+
+def _patches(heat: np.ndarray, level: float, below: float) -> list[tuple[float, float, float]]:
+    """The centre (col, row) and peak of each patch at or over `level` whose peak is under `below`."""
+    count, labels, _, centres = cv2.connectedComponentsWithStats((heat >= level).astype(np.uint8))
+    peaks = np.zeros(count)
+    np.maximum.at(peaks, labels.ravel(), heat.ravel())
+    return [(x, y, peak) for (x, y), peak in zip(centres[1:], peaks[1:], strict=True) if peak < below]
