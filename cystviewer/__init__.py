@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from cystviewer.formats.masks import open_segments as open_segments
     from cystviewer.models.registry import load_model as load_model
 
-_HOMES = dict.fromkeys(
-    ("Box", "Click", "CystViewerError", "Finding", "Image", "Result", "Segment"), "core"
-) | {
+_HOMES = dict.fromkeys(("Box", "Click", "CystViewerError", "Finding", "Image", "Result", "Segment"), "core") | {
     "open_image": "formats.images",
     "open_images": "formats.images",
     "open_segments": "formats.masks",

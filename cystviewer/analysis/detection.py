@@ -115,8 +115,7 @@ def score(cases: Sequence[Case], partly_seen: Iterable[str] = ()) -> Scores:
     for case in cases:
         for label in dict.fromkeys(box.label for box in (*case.truth, *case.predicted)):
             truth, crowds, found = (
-                [box for box in boxes if box.label == label]
-                for boxes in (case.truth, case.crowds, case.predicted)
+                [box for box in boxes if box.label == label] for boxes in (case.truth, case.crowds, case.predicted)
             )
             found.sort(key=confidence, reverse=True)
             overlaps, sureness = box_iou(found, truth), np.array([confidence(box) for box in found])
@@ -135,9 +134,7 @@ def score(cases: Sequence[Case], partly_seen: Iterable[str] = ()) -> Scores:
         false_by_slide[case.slide] += false_in[case.name]
     positive = {case.slide for case in cases if case.truth or case.crowds}
     negative = set(false_by_slide) - positive - set(partly_seen)
-    flagged = {
-        case.slide for case in cases if any(confidence(box) >= case.threshold for box in case.predicted)
-    }
+    flagged = {case.slide for case in cases if any(confidence(box) >= case.threshold for box in case.predicted)}
     return Scores(
         counts={
             iou: Counts(int(matched[at]), totals.total() - int(matched[at]), int(false[at]))
@@ -194,6 +191,4 @@ def _precisions(images: list[tuple[np.ndarray, np.ndarray]], total: int) -> np.n
     hits, misses = (partners >= 0).cumsum(axis=1), (partners == _FALSE).cumsum(axis=1)
     precision = np.pad(hits / (hits + misses).clip(1), ((0, 0), (0, 1)))
     envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return np.array(
-        [best[np.searchsorted(row / total, RECALLS)] for best, row in zip(envelope, hits, strict=True)]
-    )
+    return np.array([best[np.searchsorted(row / total, RECALLS)] for best, row in zip(envelope, hits, strict=True)])

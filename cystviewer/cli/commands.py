@@ -66,15 +66,11 @@ def open_window(output: Output, path: Path | None, annotations: Path | None, rea
     if path and not path.exists():
         raise FileError(path, "does not exist")
     if not _has_display():
-        raise CystViewerError(
-            "There is no display to open the window on. `cystviewer --help` lists the commands."
-        )
+        raise CystViewerError("There is no display to open the window on. `cystviewer --help` lists the commands.")
     try:
         from cystviewer.ui.app import launch
     except ImportError as error:
-        raise CystViewerError(
-            f'The window cannot start ({error}). Install with: pip install ".[gui]"'
-        ) from error
+        raise CystViewerError(f'The window cannot start ({error}). Install with: pip install ".[gui]"') from error
     launch(path, annotations, reader)
 
 
@@ -138,13 +134,8 @@ def _describe(output: Output, loaded: LoadedModel) -> None:
     sections = model.card.sections()
     for key, kind in kinds.items():
         record[key] = [setting._asdict() for setting in kind.described()]
-        rows = [
-            (one.name, one.default, " ".join([one.description, *_one_of(one.choices)]))
-            for one in kind.described()
-        ]
-        sections.append(
-            Section(key.replace("_", " ").capitalize(), table=[("Name", "Default", "Meaning"), *rows])
-        )
+        rows = [(one.name, one.default, " ".join([one.description, *_one_of(one.choices)])) for one in kind.described()]
+        sections.append(Section(key.replace("_", " ").capitalize(), table=[("Name", "Default", "Meaning"), *rows]))
     if model.questions:
         rows = [(one.name, one.kind, " ".join([one.text, *_one_of(one.choices)])) for one in model.questions]
         sections.append(Section("Findings that --set gives it", table=[("Name", "Kind", "Question"), *rows]))
@@ -168,9 +159,7 @@ def run(
     annotations: Path | None,
 ) -> None:
     model, settings = load_model(name, device), _settings(pairs)
-    findings = {
-        one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings
-    }
+    findings = {one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings}
     model.model.settings.checked(settings)
     # Files of one folder are opened together, so that its annotations are read once.
     for _, group in itertools.groupby(paths, lambda path: path.parent if path.is_file() else [path]):
@@ -190,9 +179,7 @@ def run(
                     found = [counted(len(result.boxes), "box")] if result.boxes or not result.segments else []
                     found += [counted(len(result.segments), "segment")] if result.segments else []
                     output.result(
-                        record | result_record(result),
-                        f"{one.entry.key}: {', '.join(found)}",
-                        result_sections(result),
+                        record | result_record(result), f"{one.entry.key}: {', '.join(found)}", result_sections(result)
                     )
                 else:
                     output.problems([one.error])
@@ -201,16 +188,9 @@ def run(
 
 
 def score(
-    output: Output,
-    path: Path | None,
-    truth: str,
-    predicted: str,
-    threshold: float | None,
-    annotations: Path | None,
+    output: Output, path: Path | None, truth: str, predicted: str, threshold: float | None, annotations: Path | None
 ) -> None:
-    compared = scoring.compare(
-        _study(output, path, annotations) if path else None, truth, predicted, threshold
-    )
+    compared = scoring.compare(_study(output, path, annotations) if path else None, truth, predicted, threshold)
     output.problems(compared.problems)
     record = score_figures(compared.scores) | {"notes": compared.notes}
     output.result(record, "\n".join(compared.notes), score_sections(compared.scores))
@@ -243,7 +223,8 @@ def report(
     output: Output, path: Path, out: Path, day: date | None, reader: str | None, annotations: Path | None
 ) -> None:
     study = _study(output, path, annotations)
-    reviews = [exporting.review_by(study, name) for name in ([reader] if reader else study.readers) or [None]]
+    names = [reader] if reader else study.readers
+    reviews = [exporting.review_by(study, name) for name in names] or [Review(study, default_reader())]
     slides = exporting.write_report(reviews, out, day)
     output.result({"report": out, "slides": slides}, f"Wrote {counted(slides, 'slide')} to {out}.")
 

@@ -91,9 +91,7 @@ def result_record(result: Result) -> dict[str, Any]:
         "boxes": [asdict(box) for box in result.boxes],
         "candidates": [asdict(box) for box in result.candidates],
         "threshold": result.threshold,
-        "segments": [
-            {"label": one.label, "score": one.score, "voxels": one.crop.sum()} for one in result.segments
-        ],
+        "segments": [{"label": one.label, "score": one.score, "voxels": one.crop.sum()} for one in result.segments],
         "findings": result.findings,
         "measurements": result.measurements,
         "images": {

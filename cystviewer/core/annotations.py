@@ -29,9 +29,7 @@ class Box:
             object.__setattr__(self, "score", float(self.score))
 
     @classmethod
-    def around(
-        cls, points: ArrayLike, frame: int = 0, label: str = "object", score: float | None = None
-    ) -> Self:
+    def around(cls, points: ArrayLike, frame: int = 0, label: str = "object", score: float | None = None) -> Self:
         """The smallest box that holds the points, given as x, y, x, y and so on, in any nesting."""
         xs, ys = np.reshape(points, (-1, 2)).T
         return cls(xs.min(), ys.min(), xs.max(), ys.max(), frame, label, score)

@@ -98,8 +98,12 @@ class Image:
     @cached_property
     def pixels(self) -> np.ndarray:
         """The whole (frames, rows, cols, channels) array, read on first use and then kept."""
-        frames, rows, cols, _ = self.shape
-        return self.source.read(slice(0, frames), Region(0, 0, cols, rows), 0)
+        return self.read_level(0)
+
+    def read_level(self, level: int) -> np.ndarray:
+        """All frames of one pyramid level."""
+        frames, rows, cols, _ = self.levels[level]
+        return self.source.read(slice(0, frames), Region(0, 0, cols, rows), level)
 
     def read(self, frame: int = 0, region: Region | None = None, level: int = 0) -> np.ndarray:
         """(rows, cols, channels) of one frame. The region must lie inside the level."""

@@ -29,9 +29,7 @@ def clean_copy(image: Image, frame: int) -> tuple[bytes, str]:
 
 def encoded(pixels: np.ndarray, suffix: str) -> bytes:
     """8-bit grey or RGB as a PNG or JPEG file."""
-    return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels)[
-        1
-    ].tobytes()
+    return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels)[1].tobytes()
 
 
 def _without_metadata(jpeg: bytes) -> bytes:

@@ -66,7 +66,7 @@ def _warn(error: FileError) -> None:
 
 def files_below(root: Path, on_error: OnError = _warn) -> Iterator[Path]:
     """Every file in natural order (2 before 10), without hidden files, litter or a folder seen before."""
-    seen, count = set(), 0
+    seen, count = set[str](), 0
 
     def unreadable(error: OSError) -> None:
         on_error(FileError(error.filename, f"cannot be listed ({error.strerror})"))
@@ -79,9 +79,7 @@ def files_below(root: Path, on_error: OnError = _warn) -> Iterator[Path]:
         seen.add(real)
         if (count := count + len(names) + 1) > limits.FILES:
             raise FileError(root, f"holds over {limits.FILES:,} files; open one of its sub-folders")
-        folders[:] = sorted(
-            (name for name in folders if name[0] != "." and name not in _LITTER), key=natural_order
-        )
+        folders[:] = sorted((name for name in folders if name[0] != "." and name not in _LITTER), key=natural_order)
         yield from (Path(folder, name) for name in sorted(names, key=natural_order) if name[0] != ".")
 
 
@@ -89,9 +87,7 @@ def find_images(path: Path, on_error: OnError = _warn) -> list[ImageRef]:
     """The images in a file or below a folder. A broken file is listed, so that opening it says why."""
     with blaming(path, "cannot be opened"):
         path.stat()
-    files = (
-        (f for f in files_below(path, on_error) if f.suffix.lower() in SUFFIXES) if path.is_dir() else [path]
-    )
+    files = (f for f in files_below(path, on_error) if f.suffix.lower() in SUFFIXES) if path.is_dir() else [path]
     return [ImageRef(file, part) for file in files for part in range(_count(file))]
 
 

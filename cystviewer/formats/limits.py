@@ -13,18 +13,13 @@ ANNOTATION_BYTES = 512 * 2**20
 def check_read(path: Path, frames: int, rows: int, cols: int, pixel_bytes: int) -> None:
     if rows * cols > FRAME_PIXELS:
         raise FileError(
-            path,
-            f"is too large: {cols:,} × {rows:,} pixels, over the limit of {FRAME_PIXELS // 10**6} megapixels",
+            path, f"is too large: {cols:,} × {rows:,} pixels, over the limit of {FRAME_PIXELS // 10**6} megapixels"
         )
     if (size := frames * rows * cols * pixel_bytes) > READ_BYTES:
-        raise FileError(
-            path, f"is too large: {size / 2**30:.1f} GiB, over the limit of {READ_BYTES // 2**30} GiB"
-        )
+        raise FileError(path, f"is too large: {size / 2**30:.1f} GiB, over the limit of {READ_BYTES // 2**30} GiB")
 
 
 def annotation_bytes(path: Path) -> bytes:
     if path.stat().st_size > ANNOTATION_BYTES:
-        raise FileError(
-            path, f"is too large: over the limit of {ANNOTATION_BYTES // 2**20} MiB for annotations"
-        )
+        raise FileError(path, f"is too large: over the limit of {ANNOTATION_BYTES // 2**20} MiB for annotations")
     return path.read_bytes()

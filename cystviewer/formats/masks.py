@@ -23,6 +23,5 @@ def open_segments(path: str | os.PathLike[str], image: Image) -> list[Segment]:
     stem = Path(path).stem
     labels = [stem if len(values) == 1 else f"{stem} {'/'.join(map(str, value))}" for value in values]
     return [
-        Segment.from_mask(label, (pixels == value).all(axis=3))
-        for label, value in zip(labels, values, strict=True)
+        Segment.from_mask(label, (pixels == value).all(axis=3)) for label, value in zip(labels, values, strict=True)
     ]

@@ -15,11 +15,7 @@ from cystviewer.core.errors import blaming
 from cystviewer.formats.limits import check_read
 from cystviewer.formats.orientation import Orientation
 
-DECODERS: dict[bytes, type[ImageFile]] = {
-    b"\xff\xd8\xff": JpegImageFile,
-    b"\x89PNG": PngImageFile,
-    b"BM": BmpImageFile,
-}
+DECODERS: dict[bytes, type[ImageFile]] = {b"\xff\xd8\xff": JpegImageFile, b"\x89PNG": PngImageFile, b"BM": BmpImageFile}
 """By signature. Naming the decoder leaves the limit on size to us, and Pillow's global one as it is."""
 _GREY_MODES = ("1", "L", "LA", "I", "I;16")
 _PNG_DEPTH, _PNG_COLOUR_TYPE = 24, 25
@@ -37,9 +33,7 @@ class PictureSource:
             check_read(path, 1, picture.height, picture.width, 3)
             # Pillow decodes a whole PNG to look for EXIF behind its pixels, where the standard has none.
             has_exif = decoder is JpegImageFile or "exif" in picture.info
-            self.orientation = Orientation.from_tag(
-                has_exif and picture.getexif().get(ExifTags.Base.Orientation)
-            )
+            self.orientation = Orientation.from_tag(has_exif and picture.getexif().get(ExifTags.Base.Orientation))
         self._deep = decoder is PngImageFile and head[_PNG_DEPTH] == 16
         self.rgb = bool(head[_PNG_COLOUR_TYPE] & 2) if self._deep else picture.mode not in _GREY_MODES
         self.is_plain_jpeg = decoder is JpegImageFile and picture.mode in ("L", "RGB")
@@ -63,9 +57,7 @@ class PictureSource:
         picture.draft(None, (cols, rows))
         if picture.mode == "1":
             return np.asarray(picture).astype(np.uint8)
-        return np.asarray(
-            picture if picture.mode in (*_GREY_MODES, "RGB", "RGBA") else picture.convert("RGB")
-        )
+        return np.asarray(picture if picture.mode in (*_GREY_MODES, "RGB", "RGBA") else picture.convert("RGB"))
 
 
 def open_picture(path: Path, decoder: type[ImageFile]) -> Image:

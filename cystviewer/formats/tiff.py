@@ -35,12 +35,7 @@ class TiffSource:
         self.rgb = self._palette is not None or page.photometric in _COLOUR
         if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
             raise FileError(path, "holds YCbCr colour without JPEG compression; save it as RGB")
-        if page.photometric not in (
-            *_COLOUR,
-            PHOTOMETRIC.MINISBLACK,
-            PHOTOMETRIC.MINISWHITE,
-            PHOTOMETRIC.PALETTE,
-        ):
+        if page.photometric not in (*_COLOUR, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
             raise FileError(path, "holds raw sensor data or an unusual colour space; save it as RGB or grey")
         if series.dtype.kind not in "biuf" or 0 in series.shape:
             raise FileError(path, "holds no real-valued pixels")
@@ -73,16 +68,12 @@ class TiffSource:
                 stored = np.concatenate([self._read_part(series, frame, down, across) for frame in wanted])
         return self.orientation.upright(self._values(stored)[..., :channels])
 
-    def _read_part(
-        self, series: tifffile.TiffPageSeries, frame: int, down: slice, across: slice
-    ) -> np.ndarray:
+    def _read_part(self, series: tifffile.TiffPageSeries, frame: int, down: slice, across: slice) -> np.ndarray:
         import zarr
 
         stacked = [at for at, axis in enumerate(series.axes) if axis not in "YX" + self._channel_axes]
         where = [{"Y": down, "X": across}.get(axis, slice(None)) for axis in series.axes]
-        for at, index in zip(
-            stacked, np.unravel_index(frame, [series.shape[k] for k in stacked]), strict=True
-        ):
+        for at, index in zip(stacked, np.unravel_index(frame, [series.shape[k] for k in stacked]), strict=True):
             where[at] = slice(int(index), int(index) + 1)
         with series.aszarr(level=0) as store:
             return self._arranged(np.asarray(zarr.open_array(store, mode="r")[tuple(where)]), series.axes)
@@ -102,11 +93,7 @@ class TiffSource:
             return self._palette[stored[..., 0]]
         if self._photometric == PHOTOMETRIC.SEPARATED:
             top = 2**self._bits - 1
-            return (
-                ((top - stored[..., :3]) * (1 - stored[..., 3:4] / np.float32(top)))
-                .round()
-                .astype(stored.dtype)
-            )
+            return ((top - stored[..., :3]) * (1 - stored[..., 3:4] / np.float32(top))).round().astype(stored.dtype)
         return stored
 
 

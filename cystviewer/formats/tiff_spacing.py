@@ -12,7 +12,12 @@ from cystviewer.core.image import Spacing
 _MM = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1e3, "in": 25.4, "inch": 25.4} | dict.fromkeys(
     ("µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m"), 1e-3
 )
-_TAG_UNIT_MM = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10, RESUNIT.MILLIMETER: 1, RESUNIT.MICROMETER: 1e-3}
+_TAG_UNIT_MM: dict[int, float] = {
+    RESUNIT.INCH: 25.4,
+    RESUNIT.CENTIMETER: 10,
+    RESUNIT.MILLIMETER: 1,
+    RESUNIT.MICROMETER: 1e-3,
+}
 _PRINTING_DPI = (72, 75, 96, 100, 120, 144, 150, 180, 192, 200, 240, 300, 350, 360, 400, 600, 720, 1200, 2400)
 _UNKNOWN: Spacing = (None, None, None)
 

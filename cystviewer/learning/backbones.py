@@ -29,9 +29,7 @@ def fold_batch_norms(network: nn.Module) -> None:
 class _Bottleneck(nn.Sequential):
     """A kernel of 0 leaves that depthwise convolution out."""
 
-    def __init__(
-        self, inputs: int, outputs: int, first: int, wide: int, second: int, stride: int = 1
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, first: int, wide: int, second: int, stride: int = 1) -> None:
         super().__init__(
             *([ConvNorm(inputs, inputs, first, groups=inputs, relu=False)] if first else []),
             ConvNorm(inputs, wide),
@@ -60,9 +58,7 @@ class MobileNetV4Small(nn.Module):
         self.stem = ConvNorm(channels, 32, 3, 2)
         self.stages = nn.ModuleList(
             [
-                nn.Sequential(
-                    ConvNorm(32, 32, 3, 2), ConvNorm(32, 32), ConvNorm(32, 96, 3, 2), ConvNorm(96, 64)
-                ),
+                nn.Sequential(ConvNorm(32, 32, 3, 2), ConvNorm(32, 32), ConvNorm(32, 96, 3, 2), ConvNorm(96, 64)),
                 nn.Sequential(
                     _Bottleneck(64, 96, 5, 192, 5, stride=2),
                     *(_Bottleneck(96, 96, 0, 192, 3) for _ in range(4)),

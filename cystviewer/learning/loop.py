@@ -48,8 +48,7 @@ def fit(
     """
     groups = [[p for p in network.parameters() if (p.ndim > 1) == decayed] for decayed in (True, False)]
     optimiser = torch.optim.AdamW(
-        [{"params": groups[0]}, {"params": groups[1], "weight_decay": 0}],
-        weight_decay=schedule.weight_decay,
+        [{"params": groups[0], "weight_decay": schedule.weight_decay}, {"params": groups[1], "weight_decay": 0}],
         foreach=True,
     )
     average = copy.deepcopy(network)

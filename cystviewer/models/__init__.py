@@ -2,17 +2,7 @@
 
 from cystviewer.models.card import Card, DataSource
 from cystviewer.models.context import Context, Example
-from cystviewer.models.contract import (
-    Compares,
-    DemoCase,
-    Job,
-    Model,
-    Prepares,
-    Question,
-    Trained,
-    TrainingJob,
-    Trains,
-)
+from cystviewer.models.contract import Compares, DemoCase, Job, Model, Prepares, Question, Trained, TrainingJob, Trains
 from cystviewer.models.sections import Plot, Section
 from cystviewer.models.settings import Settings
 

@@ -50,8 +50,7 @@ class Context:
     def part(self, start: float, end: float, text: str = "") -> Self:
         """A context whose progress from 0 to 1 covers that part of this one's."""
         return replace(
-            self,
-            on_progress=lambda done, detail: self.on_progress(start + done * (end - start), text or detail),
+            self, on_progress=lambda done, detail: self.on_progress(start + done * (end - start), text or detail)
         )
 
 

@@ -106,9 +106,7 @@ class LoadedModel:
             else:
                 context = replace(context, wanted_device="cpu")
                 context.note("The GPU's memory ran out again, so the model ran on the CPU.")
-        raise ModelError(
-            f"The model {self.name} ran out of memory. Close other programs, or use a smaller image."
-        )
+        raise ModelError(f"The model {self.name} ran out of memory. Close other programs, or use a smaller image.")
 
 
 def _inside(boxes: Sequence[Box], image: Image) -> list[Box]:

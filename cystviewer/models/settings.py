@@ -17,8 +17,6 @@ class Setting(NamedTuple):
     """JSON Schema's type: boolean, integer, number, string and so on."""
     optional: bool
     choices: list[Any]
-    low: float | None
-    high: float | None
 
 
 class Settings(BaseModel):
@@ -58,8 +56,6 @@ class Settings(BaseModel):
                     main.get("type", "string"),
                     any(option.get("type") == "null" for option in options),
                     main.get("enum", []),
-                    main.get("minimum", main.get("exclusiveMinimum")),
-                    main.get("maximum", main.get("exclusiveMaximum")),
                 )
             )
         return settings

@@ -5,9 +5,7 @@ import io
 from cystviewer.models.sections import Plot
 
 
-def plot_png(
-    plot: Plot, ink: str = "#222222", size: tuple[float, float] = (4.6, 3.2), dpi: int = 130
-) -> bytes:
+def plot_png(plot: Plot, ink: str = "#222222", size: tuple[float, float] = (4.6, 3.2), dpi: int = 130) -> bytes:
     """On a clear background. It uses no pyplot, so any thread may call it."""
     from matplotlib.figure import Figure
 
@@ -23,9 +21,7 @@ def plot_png(
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
     if len(lines) > 1:
-        for text in axes.legend(
-            lines, list(plot.lines), frameon=False, labelcolor=ink, fontsize=8
-        ).get_texts():
+        for text in axes.legend(lines, list(plot.lines), frameon=False, labelcolor=ink, fontsize=8).get_texts():
             text.set_parse_math(False)
     figure.savefig(file := io.BytesIO(), format="png", transparent=True)
     return file.getvalue()

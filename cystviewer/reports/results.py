@@ -1,14 +1,14 @@
 """A model's findings and measurements as report sections."""
 
 from cystviewer.core import Result
-from cystviewer.models.sections import Section
+from cystviewer.models.sections import Cell, Section
 
 
 def result_sections(result: Result) -> list[Section]:
     sections = [Section("Notes", "\n".join(result.notes))] if result.notes else []
     for name, finding in result.findings.items():
-        table = [("Class", "Probability"), *finding.probabilities.items()] if finding.probabilities else []
-        sections.append(Section(f"{name}: {finding.value}", finding.reason, table))
+        table: list[tuple[str, Cell]] = [("Class", "Probability"), *finding.probabilities.items()]
+        sections.append(Section(f"{name}: {finding.value}", finding.reason, table if table[1:] else ()))
     if result.measurements:
         names = dict.fromkeys(name for region in result.measurements for name in region)
         rows = [(name, *(region.get(name) for region in result.measurements)) for name in names]

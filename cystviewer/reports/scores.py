@@ -23,9 +23,7 @@ _COUNTED = ("matched", "missed", "false", "precision", "recall", "f1")
 
 def score_figures(scores: Scores) -> dict[str, Any]:
     """As `score --json` prints them. What does not name an IoU is at 0.5."""
-    by_iou = {
-        str(iou): {name: getattr(counts, name) for name in _COUNTED} for iou, counts in scores.counts.items()
-    }
+    by_iou = {str(iou): {name: getattr(counts, name) for name in _COUNTED} for iou, counts in scores.counts.items()}
     return {
         "images": len(scores.false_by_field),
         "slides": len(scores.false_by_slide),

@@ -32,9 +32,7 @@ def sheet_lines(reviews: list[Review], day: date | None = None) -> list[Line]:
         everyone = [(review, summarise(review, slide)) for review in reviews]
         lines += [line for line in everyone if _has_work(line[1])] or everyone[:1]
     if day:
-        lines = [
-            line for line in lines if line[1].history and line[1].history[-1].time.astimezone().date() == day
-        ]
+        lines = [line for line in lines if line[1].history and line[1].history[-1].time.astimezone().date() == day]
     return sorted(lines, key=lambda line: natural_order((line[1].patient or line[1].title, line[1].title)))
 
 
@@ -63,16 +61,7 @@ def sheet_csv(lines: list[Line]) -> bytes:
     labels = list(
         dict.fromkeys(label for review, summary in lines for label in (*review.study.labels, *summary.counts))
     )
-    header = [
-        "patient",
-        "slide",
-        "result",
-        "reader",
-        "signed",
-        *map(str.lower, _COVERAGE),
-        "open_suggestions",
-        "note",
-    ]
+    header = ["patient", "slide", "result", "reader", "signed", *map(str.lower, _COVERAGE), "open_suggestions", "note"]
     rows = (
         [
             *_row(one),
@@ -119,9 +108,7 @@ def _details(review: Review, summary: SlideSummary) -> Section:
         text.append(f"{counted(summary.open_suggestions, 'suggestion')} not yet judged.")
     for earlier in summary.history:
         if earlier is not summary.signature:
-            text.append(
-                f"No longer stands: '{earlier.result}', signed by {summary.reader} on {_when(earlier)}."
-            )
+            text.append(f"No longer stands: '{earlier.result}', signed by {summary.reader} on {_when(earlier)}.")
     files = [document.value for entry in entries for document in list(entry.models.values())]
     if models := sorted({f"{file.author} (version {file.run.version})" for file in files if file.run}):
         text.append(f"Scanned by {', '.join(models)}.")

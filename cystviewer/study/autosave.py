@@ -17,14 +17,16 @@ class Autosave:
         self.unsaved: dict[Document[Any], None] = {}
         self.waiting: dict[Document[Any], None] = {}
         """Safe in a spare folder, and still to reach the study's own."""
+        self.failed = False
+        """Whether the last attempt left something unsaved."""
         self.error: FileError | None = None
-        """Why something is unsaved, or else why it is waiting."""
+        """Why that is, or else why something is waiting."""
         self._values, self._disk = threading.RLock(), threading.Lock()
         self._worker: ThreadPoolExecutor | None = None
         self._on_saved: Callable[[bool], None] = lambda _: None
 
     def work_in_background(self, on_saved: Callable[[bool], None]) -> None:
-        """`on_saved` is called from another thread, with True if another window's edits were merged in."""
+        """`on_saved` is called from another thread, with True if another window's edits came in."""
         self._worker, self._on_saved = ThreadPoolExecutor(1, "autosave"), on_saved
 
     def change(self, document: Document[File], edit: Callable[[File], File]) -> tuple[File, File]:
@@ -51,6 +53,7 @@ class Autosave:
                     foreign |= self._save(document)
                 except FileError as error:
                     self.error, saved = error, False
+            self.failed = not saved
             if saved and not self.waiting:
                 self.error = None
         self._on_saved(foreign)

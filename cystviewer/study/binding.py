@@ -13,9 +13,7 @@ from cystviewer.study.store import Document
 Loaded = tuple[Home, Document[Any]]
 
 
-def bind(
-    documents: Iterable[Loaded], entries: Mapping[str, Entry], report: Callable[[FileError], None]
-) -> None:
+def bind(documents: Iterable[Loaded], entries: Mapping[str, Entry], report: Callable[[FileError], None]) -> None:
     """By path where the fingerprint agrees, else by fingerprint alone. Nothing is written or deleted."""
     loose = []
     for home, document in documents:

@@ -156,13 +156,10 @@ def merged(base: File, mine: File, theirs: File) -> File:
         return mine
     changes: dict[str, Any] = {}
     for name in (one.name for one in fields(mine)):
-        before, after, other = (getattr(file, name) for file in (base, mine, theirs))
+        before, after, other = getattr(base, name), getattr(mine, name), getattr(theirs, name)
         if isinstance(after, tuple):
             removed, old = set(before) - set(after), set(before)
-            kept = [
-                *(item for item in other if item not in removed),
-                *(item for item in after if item not in old),
-            ]
+            kept = [*(item for item in other if item not in removed), *(item for item in after if item not in old)]
             changes[name] = tuple(dict.fromkeys(kept))
         elif after != before:
             changes[name] = after

@@ -65,13 +65,12 @@ class Review:
         if not found or not (mine := self.file(entry)) or not (mine.marks or mine.verdicts):
             return found
         boxes, judged = [one.box for one in found], [verdict.box for verdict in mine.verdicts]
-        same_label = np.equal.outer(
-            *(np.array([box.label for box in group], object) for group in (boxes, judged))
-        )
-        overlap = np.hstack(
-            [box_iou(boxes, judged) * same_label, box_iou(boxes, [mark.box for mark in mine.marks])]
-        )
+        same_label = np.equal.outer(*(np.array([box.label for box in group], object) for group in (boxes, judged)))
+        overlap = np.hstack([box_iou(boxes, judged) * same_label, box_iou(boxes, [mark.box for mark in mine.marks])])
         return [one for one, best in zip(found, overlap.max(axis=1), strict=True) if best < SAME_OBJECT_IOU]
+
+    def items(self, entry: Entry) -> list[Mark | Suggestion]:
+        return [*self.marks(entry), *self.suggestions(entry)]
 
     def queue(self, slide: str) -> list[Suggestion]:
         """The slide's open suggestions, best first."""
@@ -88,9 +87,7 @@ class Review:
             for entry, group in by_entry.items()
         )
 
-    def edit(
-        self, entry: Entry, changes: dict[Mark | Suggestion, Box | None], drawn: Sequence[Box] = ()
-    ) -> None:
+    def edit(self, entry: Entry, changes: dict[Mark | Suggestion, Box | None], drawn: Sequence[Box] = ()) -> None:
         """As one step: move, resize or relabel some boxes, delete those set to None, and add `drawn`.
 
         Changing a suggestion accepts it, and deleting one rejects it.
@@ -108,9 +105,7 @@ class Review:
     def set_reviewed(self, entry: Entry, reviewed: bool = True) -> None:
         """A reviewed image is ground truth: with no boxes, a negative."""
         if reviewed and (waiting := len(self.suggestions(entry))):
-            raise CystViewerError(
-                f"First accept or reject the {counted(waiting, 'suggestion')} on {entry.name}."
-            )
+            raise CystViewerError(f"First accept or reject the {counted(waiting, 'suggestion')} on {entry.name}.")
         if reviewed:
             self.study.image(entry)
         self._edit([(entry, lambda file: replace(file, reviewed=reviewed))])

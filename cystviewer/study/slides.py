@@ -99,9 +99,7 @@ def sign(review: Review, slide: str, result: SlideResult, patient: str = "", not
         path = f"readers/{file_name(author_key(review.reader))}/slides/{file_name(name, f'/{name}')}"
         document = study.new_document(home, path, SlideFile(review.reader, name))
         study.sign_offs.append((home, document))
-    study.autosave.change(
-        document, lambda file: replace(file, slide=name, signatures=(*file.signatures, signature))
-    )
+    study.autosave.change(document, lambda file: replace(file, slide=name, signatures=(*file.signatures, signature)))
     review.on_change(entries[:1])
 
 
@@ -118,10 +116,7 @@ def _sign_off(review: Review, slide: str) -> Document[SlideFile] | None:
     entries = study.slides[slide]
     for name, document in mine.items():
         for signature in document.value.signatures if name not in study.slides else ():
-            if (
-                signature.coverage.fields == len(entries)
-                and signature.fields_digest == _digests(review, entries)[0]
-            ):
+            if signature.coverage.fields == len(entries) and signature.fields_digest == _digests(review, entries)[0]:
                 return document
     return None
 
@@ -134,7 +129,5 @@ def _digests(review: Review, entries: list[Entry]) -> tuple[str, str]:
             fingerprint = entry.identity.fingerprint
         fields.append(fingerprint)
         marks += [f"{fingerprint} {m.box.corners} {m.box.frame} {m.box.label}" for m in review.marks(entry)]
-    first, second = (
-        hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:24] for lines in (fields, marks)
-    )
+    first, second = (hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:24] for lines in (fields, marks))
     return first, second

@@ -66,9 +66,7 @@ def _read(path: Path, kind: Any) -> Any:
             if (version := json.loads(content).get("format", FORMAT)) <= FORMAT:
                 raise ValueError(error.errors()[0]["msg"]) from error
         if version > FORMAT:
-            raise NewerFile(
-                path, "is from a newer CystViewer, and was left as it is; update to see its content"
-            )
+            raise NewerFile(path, "is from a newer CystViewer, and was left as it is; update to see its content")
     return value
 
 
@@ -109,16 +107,14 @@ class Store:
             backup = None
             with suppress(FileError):
                 backup = None if isinstance(error, NewerFile) else _read(self.folder / f"{name}.bak", kind)
-            self.report(
-                FileError(error.path, f"{error.cause}; its last whole save was opened") if backup else error
-            )
+            self.report(FileError(error.path, f"{error.cause}; its last whole save was opened") if backup else error)
             return backup
 
     def _with_spare(self, name: str, kind: type[File], saved: File | None) -> tuple[File | None, File | None]:
         """The version that the spare copy is based on, and the saved one with that copy's changes."""
         if (spare := _read(self.spare / f"{name}.json", tuple[kind, kind])) is None:  # type: ignore[valid-type]
             return saved, saved
-        return (spare[0], spare[1]) if saved is None else (saved, merged(*spare, saved))
+        return (spare[0], spare[1]) if saved is None else (saved, merged(spare[0], spare[1], saved))
 
     def save(self, document: Document[File], value: File) -> File:
         """Write `value`, merged with what another window has written meanwhile, and return that."""

@@ -47,23 +47,17 @@ class Study:
                 home_of[folder] = self.homes.get(folder) or home(folder.parent)
             return home_of[folder]
 
-        self.entries = {
-            entry.key: entry for ref in refs for entry in [self._entry(ref, home(ref.path.parent))]
-        }
+        self.entries = {entry.key: entry for ref in refs for entry in [self._entry(ref, home(ref.path.parent))]}
         self.slides: dict[str, list[Entry]] = {}
         for entry in self.entries.values():
             self.slides.setdefault(entry.slide, []).append(entry)
         stored = [*self._load("readers/*/images/*", ReaderFile), *self._load("models/*/images/*", ModelFile)]
         binding.bind(stored, self.entries, self.problems.append)
-        self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(
-            self._load("readers/*/slides/*", SlideFile)
-        )
+        self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(self._load("readers/*/slides/*", SlideFile))
         self._has_claimed_folders = not self._is_folder
 
     def _spare(self, folder: Path) -> Path:
-        return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(
-            folder.name, str(folder)
-        )
+        return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(folder.name, str(folder))
 
     def _has_annotations(self, folder: Path) -> bool:
         return os.path.isdir(folder / ANNOTATIONS_FOLDER) or self._spare(folder / ANNOTATIONS_FOLDER).is_dir()  # noqa: PTH112 - Path's raises where access is denied
@@ -73,9 +67,7 @@ class Study:
         if not self._has_annotations(folder):
             for above in filter(self._has_annotations, folder.parents):
                 store = Store(above, place := above / ANNOTATIONS_FOLDER, self._spare(place), lambda _: None)
-                claimed = [
-                    name for found, _ in store.load("study*", StudyFile) for name in found.value.folders
-                ]
+                claimed = [name for found, _ in store.load("study*", StudyFile) for name in found.value.folders]
                 if any((above / name).is_relative_to(folder) for name in claimed):
                     return above
         return folder
@@ -83,13 +75,8 @@ class Study:
     def _open_home(self, images: Path, folder: Path | None = None) -> Home:
         folder = (folder or images / ANNOTATIONS_FOLDER).resolve()
         store = Store(images, folder, self._spare(folder), self.problems.append)
-        settings = [
-            Document(store, "study", StudyFile(), StudyFile()),
-            *self._documents(store, "study*", StudyFile),
-        ]
-        return Home(
-            store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings[-1]
-        )
+        settings = [Document(store, "study", StudyFile(), StudyFile()), *self._documents(store, "study*", StudyFile)]
+        return Home(store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings[-1])
 
     def _entry(self, ref: ImageRef, home: Home) -> Entry:
         # A name that is not valid in the system's encoding could not be stored or shown.
@@ -115,9 +102,7 @@ class Study:
         self._names.add((home.store.folder, name))
         if not self._has_claimed_folders:
             self._has_claimed_folders = True
-            folders = [
-                entry.key.rpartition("/")[0] for entry in self.entries.values() if entry.home is self.home
-            ]
+            folders = [entry.key.rpartition("/")[0] for entry in self.entries.values() if entry.home is self.home]
             self._extend("folders", filter(None, folders))
         return Document(home.store, name, blank, blank)
 
@@ -142,9 +127,7 @@ class Study:
             if before and before.fingerprint != now.fingerprint:
                 for document in entry.readers.values():
                     if document.value.state != "to do":
-                        self.problems.append(
-                            FileError(entry.path, binding.left_behind(document, replaced=True))
-                        )
+                        self.problems.append(FileError(entry.path, binding.left_behind(document, replaced=True)))
                 entry.readers, entry.models = {}, {}
             image = entry.ref.open()
         except FileError as error:
@@ -162,23 +145,17 @@ class Study:
     @property
     def readers(self) -> list[str]:
         """Those who have done more than look."""
-        files = [
-            document.value for entry in self.entries.values() for document in list(entry.readers.values())
-        ]
+        files = [document.value for entry in self.entries.values() for document in list(entry.readers.values())]
         signed = [document.value for _, document in self.sign_offs]
         return _authors([*(file for file in files if file.state != "to do"), *signed])
 
     @property
     def models(self) -> list[str]:
-        return _authors(
-            document.value for entry in self.entries.values() for document in list(entry.models.values())
-        )
+        return _authors(document.value for entry in self.entries.values() for document in list(entry.models.values()))
 
     @property
     def labels(self) -> list[str]:
-        return list(
-            dict.fromkeys(label for home in self.homes.values() for label in home.settings.value.labels)
-        )
+        return list(dict.fromkeys(label for home in self.homes.values() for label in home.settings.value.labels))
 
     def add_labels(self, labels: Iterable[str]) -> dict[str, str]:
         """Returns the study's spelling of each: `Pinworm egg` is `pinworm_egg` if that came first."""

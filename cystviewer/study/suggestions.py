@@ -24,21 +24,15 @@ def latest_run(entry: Entry, model: str) -> Run | None:
 
 def failure(entry: Entry) -> str | None:
     """Why the image could not be opened, or a model could not run on it."""
-    return entry.error or next(
-        (one.value.error for one in list(entry.models.values()) if one.value.error), None
-    )
+    return entry.error or next((one.value.error for one in list(entry.models.values()) if one.value.error), None)
 
 
 def recorded_settings(model: LoadedModel, settings: dict[str, Any], image: Image) -> dict[str, Any]:
     """All that a result depends on besides the pixels and the model's version."""
-    return model.model.settings.checked(settings).model_dump(mode="json") | {
-        "spacing_mm": list(image.spacing_mm)
-    }
+    return model.model.settings.checked(settings).model_dump(mode="json") | {"spacing_mm": list(image.spacing_mm)}
 
 
-def store_result(
-    study: Study, entry: Entry, model: LoadedModel, settings: dict[str, Any], result: Result
-) -> None:
+def store_result(study: Study, entry: Entry, model: LoadedModel, settings: dict[str, Any], result: Result) -> None:
     """Replace that model's suggestions for this image. Verdicts are in the readers' files, and so stay."""
     found = [*result.boxes, *result.candidates]
     spelling = study.add_labels([*model.model.labels, *(box.label for box in found)])
@@ -53,16 +47,14 @@ def store_result(
         now(),
         tuple(spelling[label] for label in model.model.labels),
         threshold,
-        tuple(
-            sorted((replace(box, label=spelling[box.label]) for box in found), key=confidence, reverse=True)
-        ),
+        tuple(sorted((replace(box, label=spelling[box.label]) for box in found), key=confidence, reverse=True)),
         tuple(_store_segment(document.store, segment) for segment in result.segments),
         result.findings,
         tuple(result.measurements),
         tuple(result.notes),
     )
     if result.images:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for name, image in result.images.items():
             arrays |= {
                 f"pixels {name}": image.pixels,
@@ -89,19 +81,11 @@ def stored_result(entry: Entry, model: str) -> Result | None:
     for name in (key.removeprefix("pixels ") for key in arrays if key.startswith("pixels ")):
         place = arrays[f"place {name}"].tolist()
         images[name] = Image.from_array(
-            arrays[f"pixels {name}"],
-            name=name,
-            rgb=bool(place[4]),
-            scale=tuple(place[:2]),
-            offset=tuple(place[2:4]),
+            arrays[f"pixels {name}"], name=name, rgb=bool(place[4]), scale=tuple(place[:2]), offset=tuple(place[2:4])
         )
     segments = [
         Segment(
-            one.label,
-            _unpacked(document.store, f"masks/{one.piece}.npz")["mask"],
-            one.origin,
-            one.shape,
-            one.score,
+            one.label, _unpacked(document.store, f"masks/{one.piece}.npz")["mask"], one.origin, one.shape, one.score
         )
         for one in run.segments
     ]

@@ -20,9 +20,7 @@ from cystviewer.workflows.scoring import Comparison, compare
 
 TRUTH = "synthetic truth"
 MARKER = "SYNTHETIC.txt"
-NOTICE = (
-    "These images were drawn by CystViewer. They show no patient, and scores on them say nothing of real use."
-)
+NOTICE = "These images were drawn by CystViewer. They show no patient, and scores on them say nothing of real use."
 
 
 def default_folder() -> Path:
@@ -61,10 +59,6 @@ def _write_cases(model: LoadedModel, folder: Path, context: Context) -> Iterator
 
 def _tiff(image: Image) -> bytes:
     _, row_mm, col_mm = image.spacing_mm
-    size = (
-        {"resolution": (10 / col_mm, 10 / row_mm), "resolutionunit": "CENTIMETER"}
-        if row_mm and col_mm
-        else {}
-    )
+    size = {"resolution": (10 / col_mm, 10 / row_mm), "resolutionunit": "CENTIMETER"} if row_mm and col_mm else {}
     tifffile.imwrite(file := io.BytesIO(), shown(image), description=NOTICE, metadata=None, **size)  # type: ignore[arg-type]
     return file.getvalue()

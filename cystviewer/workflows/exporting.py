@@ -32,9 +32,7 @@ def review_by(study: Study, reader: str | None) -> Review:
     if reader is None and len(readers) > 1:
         raise UsageError(f"This study has several readers ({', '.join(readers)}); choose one with --reader.")
     if reader is not None and author_key(reader) not in map(author_key, readers):
-        raise UsageError(
-            f"'{reader}' has no work in this study. Its readers: {', '.join(readers) or 'none'}."
-        )
+        raise UsageError(f"'{reader}' has no work in this study. Its readers: {', '.join(readers) or 'none'}.")
     return Review(study, reader or next(iter(readers), None) or default_reader())
 
 
@@ -47,9 +45,7 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
     entries = [entry for entry in study.entries.values() if review.state(entry) == "reviewed"]
     tally = Tally(left_out=len(study.entries) - len(entries))
     if not entries:
-        raise FileError(
-            study.path, f"has no image that {review.reader} has marked reviewed, so nothing to export"
-        )
+        raise FileError(study.path, f"has no image that {review.reader} has marked reviewed, so nothing to export")
     if format_name in FILE_FORMATS:
         images = []
         for entry in _each(entries, context):
@@ -71,9 +67,7 @@ def write_report(reviews: list[Review], out: Path, day: date | None = None) -> i
     _check_target(reviews[0].study, out)
     lines = sheet_lines(reviews, day)
     as_csv = out.suffix.lower() == ".csv"
-    write_atomically(
-        out, sheet_csv(lines) if as_csv else sheet_html(lines, reviews[0].study.root.name, day).encode()
-    )
+    write_atomically(out, sheet_csv(lines) if as_csv else sheet_html(lines, reviews[0].study.root.name, day).encode())
     return len(lines)
 
 
@@ -107,9 +101,7 @@ def _set_files(
             frames, rows, cols, _ = image.shape
             for frame in range(frames):
                 picture, suffix = clean_copy(image, frame)
-                names.append(
-                    (frame_stem(stems[entry.key], frame) if frames > 1 else stems[entry.key]) + suffix
-                )
+                names.append((frame_stem(stems[entry.key], frame) if frames > 1 else stems[entry.key]) + suffix)
                 one = BoxedImage(names[-1], [box for box in boxes if box.frame == frame], (cols, rows))
                 yield (
                     yolo.files(one, picture, labels)
@@ -130,9 +122,7 @@ def _write_folder(out: Path, groups: Iterator[dict[str, bytes]]) -> None:
             earlier = {out / name: time for name, time in json.loads(marker.read_bytes()).items()}
             ours = [path for path in out.rglob("*") if path in earlier]
             if changed := [path for path in ours if path.stat().st_mtime_ns != earlier[path]]:
-                raise FileError(
-                    changed[0], "was changed after the last export, so it is kept; choose another folder"
-                )
+                raise FileError(changed[0], "was changed after the last export, so it is kept; choose another folder")
             for path in ours:
                 path.unlink()
         elif out.exists() and any(out.iterdir()):

@@ -31,12 +31,8 @@ class Tally:
         )
 
     def __str__(self) -> str:
-        text = (
-            f"{counted(self.boxes, 'box')} on {counted(self.images, 'image')} ({self.negatives:,} negative)"
-        )
-        return text + (
-            f"; left out {counted(self.left_out, 'image')} not marked reviewed" if self.left_out else ""
-        )
+        text = f"{counted(self.boxes, 'box')} on {counted(self.images, 'image')} ({self.negatives:,} negative)"
+        return text + (f"; left out {counted(self.left_out, 'image')} not marked reviewed" if self.left_out else "")
 
 
 def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) -> dict[Entry, BoxedImage]:
@@ -75,15 +71,7 @@ def _in_pixels(image: BoxedImage, frame: int | None, shape: tuple[int, ...]) -> 
         )
     x, y = (cols, rows) if image.relative else (1, 1)
     boxes = [
-        Box(
-            box.x0 * x,
-            box.y0 * y,
-            box.x1 * x,
-            box.y1 * y,
-            box.frame if frame is None else frame,
-            box.label,
-            box.score,
-        )
+        Box(box.x0 * x, box.y0 * y, box.x1 * x, box.y1 * y, box.frame if frame is None else frame, box.label, box.score)
         for box in image.boxes
     ]
     for box in boxes:
@@ -99,9 +87,7 @@ def prepare_import(study: Study, path: Path, only: str | None = None) -> tuple[d
     spelling = study.add_labels(found.all_labels()) if placed else {}
     for entry, image in placed.items():
         if image.crowds:
-            tally.problems.append(
-                FileError(path, f"'{entry.key}' has a crowd region, which is no box of one object")
-            )
+            tally.problems.append(FileError(path, f"'{entry.key}' has a crowd region, which is no box of one object"))
             continue
         _, rows, cols, _ = study.image(entry).shape
         inside = (replace(box, label=spelling[box.label]).clipped(cols, rows) for box in image.boxes)

@@ -49,9 +49,7 @@ def scan(
                 outcome = Scanned(entry)
             else:
                 segments = open_segments(mask, image) if mask else ()
-                outcome = Scanned(
-                    entry, model.run(image, segments, findings=findings, context=part, **settings)
-                )
+                outcome = Scanned(entry, model.run(image, segments, findings=findings, context=part, **settings))
                 assert outcome.result
                 store_result(study, entry, model, record, outcome.result)
         except (Cancelled, UsageError):

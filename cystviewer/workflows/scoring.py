@@ -56,9 +56,7 @@ def compare(study: Study | None, truth: str, predicted: str, threshold: float | 
         found.images = {key: BoxedImage(key) for key in true.images} | found.images
     keys = [key for key in true.images if key in found.images]
     if not keys:
-        raise CystViewerError(
-            f"No image is both {_DONE[true.kind]} {true.name} and {_DONE[found.kind]} {found.name}."
-        )
+        raise CystViewerError(f"No image is both {_DONE[true.kind]} {true.name} and {_DONE[found.kind]} {found.name}.")
     notes = [f"Scored {counted(len(keys), 'image')}."]
     if left_out := len(true.images) - len(keys):
         notes.append(f"Left out {counted(left_out, 'image')} not {_DONE[found.kind]} {found.name}.")
@@ -68,17 +66,14 @@ def compare(study: Study | None, truth: str, predicted: str, threshold: float | 
 
     def slide(key: str) -> str:
         return (
-            study.slide_title(study.entries[key].slide)
-            if study
-            else key.replace("\\", "/").rpartition("/")[0] or "."
+            study.slide_title(study.entries[key].slide) if study else key.replace("\\", "/").rpartition("/")[0] or "."
         )
 
     cases = [
         Case(
             key,
             _relabelled(
-                [box for box in true.images[key].boxes if confidence(box) >= true.thresholds.get(key, 0)],
-                true_label,
+                [box for box in true.images[key].boxes if confidence(box) >= true.thresholds.get(key, 0)], true_label
             ),
             _relabelled(found.images[key].boxes, found_label),
             found.thresholds.get(key, -math.inf) if threshold is None else threshold,
@@ -90,9 +85,7 @@ def compare(study: Study | None, truth: str, predicted: str, threshold: float | 
     if study and true.kind == "reader" and found.kind == "model":
         notes += _own_boxes_note(Review(study, true.name), keys, found.name)
     unscored = (study.entries.keys() if study else true.images.keys()) - set(keys)
-    return Comparison(
-        score(cases, map(slide, unscored)), notes, [*true.boxes.problems, *found.boxes.problems]
-    )
+    return Comparison(score(cases, map(slide, unscored)), notes, [*true.boxes.problems, *found.boxes.problems])
 
 
 _DONE = {"reader": "marked reviewed by", "model": "scanned by", "file": "listed in"}
@@ -116,16 +109,13 @@ def _source(study: Study | None, name: str, numbered_like: BoxSet | None) -> _So
     if not path.suffix and not path.exists():
         known = "; ".join(f"{kind}s: {', '.join(names) or 'none'}" for kind, names in authors.items())
         raise UsageError(
-            f"'{name}' is no file, and "
-            + (f"is not in this study ({known})." if study else "no study is named.")
+            f"'{name}' is no file, and " + (f"is not in this study ({known})." if study else "no study is named.")
         )
     boxes = read_boxes(path, numbered_like)
     if study:
         images = {entry.key: image for entry, image in place(boxes, study, path).items()}
     elif any(image.relative for image in boxes.images):
-        raise UsageError(
-            f"{name} gives fractions of each image's size, so name the study that holds the images."
-        )
+        raise UsageError(f"{name} gives fractions of each image's size, so name the study that holds the images.")
     elif len(images := {image.name: image for image in boxes.images}) < len(boxes.images):
         raise FileError(path, "lists two images under one name")
     return _Source("file", name, images, boxes)
@@ -134,9 +124,7 @@ def _source(study: Study | None, name: str, numbered_like: BoxSet | None) -> _So
 def _from_reader(study: Study, reader: str) -> _Source:
     review = Review(study, reader)
     reviewed = [entry for entry in study.entries.values() if review.state(entry) == "reviewed"]
-    return _Source(
-        "reader", reader, {e.key: BoxedImage(e.key, [m.box for m in review.marks(e)]) for e in reviewed}
-    )
+    return _Source("reader", reader, {e.key: BoxedImage(e.key, [m.box for m in review.marks(e)]) for e in reviewed})
 
 
 def _from_model(study: Study, model: str) -> _Source:
@@ -165,9 +153,7 @@ def _align_files(true: _Source, found: _Source) -> None:
 def _shared_labels(true: _Source, found: _Source, notes: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     """For each source, the name under which each of its labels is scored. One that is absent is not scored."""
     spelling = {label_key(label): label for label in (*found.labels, *true.labels)}
-    ours, theirs = (
-        {label: spelling[label_key(label)] for label in source.labels} for source in (true, found)
-    )
+    ours, theirs = ({label: spelling[label_key(label)] for label in source.labels} for source in (true, found))
     if ours and theirs and not set(ours.values()) & set(theirs.values()):
         words = [set(label_key(label).split()) for label in (*ours, *theirs)]
         if len(words) == 2 and (words[0] < words[1] or words[1] < words[0]):
@@ -193,8 +179,4 @@ def _relabelled(boxes: list[Box], names: dict[str, str]) -> list[Box]:
 def _own_boxes_note(review: Review, keys: list[str], model: str) -> list[str]:
     marks = [mark for key in keys for mark in review.marks(review.study.entries[key])]
     own = sum(mark.suggested_by == model and not mark.corrected for mark in marks)
-    return (
-        [f"{own} of the true boxes are this model's own, accepted unchanged, which flatters its IoU."]
-        if own
-        else []
-    )
+    return [f"{own} of the true boxes are this model's own, accepted unchanged, which flatters its IoU."] if own else []

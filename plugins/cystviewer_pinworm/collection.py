@@ -74,9 +74,7 @@ def split(root: Path) -> tuple[Side, Side]:
         def here(paths: list[Path]) -> list[Path]:
             return [path for path in paths if held_out(_group(path), TUNING_SHARE) == tuning]
 
-        return Side(
-            {p: outlines[p] for p in here(eggs)}, {p: outlines[p] for p in here(others)}, here(negatives)
-        )
+        return Side({p: outlines[p] for p in here(eggs)}, {p: outlines[p] for p in here(others)}, here(negatives))
 
     training, tuning = side(False), side(True)
     if not (training.eggs and tuning.eggs):

@@ -37,9 +37,7 @@ class Scanner:
     memory_share: float = 1.0
 
     @torch.inference_mode()
-    def scan(
-        self, grey: np.ndarray, shortest: float, longest: float, progress: Callable[[float], None]
-    ) -> Sightings:
+    def scan(self, grey: np.ndarray, shortest: float, longest: float, progress: Callable[[float], None]) -> Sightings:
         """Find eggs with lengths in that range, or near that length if the two are equal."""
         passes = max(1, math.ceil(math.log(longest / shortest, SPAN)))
         first = min((KNOWN_LENGTH if shortest == longest else SMALLEST) / shortest, MAX_ENLARGEMENT)
@@ -56,7 +54,8 @@ class Scanner:
             strong = scores >= PROPOSED
             proposals.append(_merged(boxes[strong] * np.tile(stretch[::-1], 2), scores[strong]))
             heats.append((scores, stretch * STRIDE))
-        boxes, scores = _merged(*(np.concatenate(part) for part in zip(*proposals, strict=True)), nested=True)
+        boxes, scores = (np.concatenate(part) for part in zip(*proposals, strict=True))
+        boxes, scores = _merged(boxes, scores, nested=True)
         boxes, scores = self._closer(pyramid, boxes, scores, progress)
         keep = scores >= WEAKEST
         if shortest == longest:
@@ -88,20 +87,14 @@ class Scanner:
         return logits, boxes
 
     def _closer(
-        self,
-        pyramid: list[np.ndarray],
-        boxes: np.ndarray,
-        scores: np.ndarray,
-        progress: Callable[[float], None],
+        self, pyramid: list[np.ndarray], boxes: np.ndarray, scores: np.ndarray, progress: Callable[[float], None]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each find again, at the size that the network judges best. Scores are then alike at any scale."""
         boxes, scores = boxes.copy(), scores.copy()
         batch = max(1, round(16 * self.memory_share))
         for start in range(0, len(boxes), batch):
             progress(0.8 + 0.2 * start / len(boxes))
-            views = [
-                _View(pyramid, box, *view) for box in boxes[start : start + batch] for view in CLOSE_VIEWS
-            ]
+            views = [_View(pyramid, box, *view) for box in boxes[start : start + batch] for view in CLOSE_VIEWS]
             outputs = self._infer(np.stack([view.inputs for view in views]))
             seen = np.array([view.verdict(*output) for view, *output in zip(views, *outputs, strict=True)])
             seen = seen.reshape(-1, len(CLOSE_VIEWS), 5).mean(axis=1)
@@ -125,9 +118,7 @@ class _View:
         x, y = corner = np.clip(np.round(centre * shrink - size / 2), 0, level_size - size).astype(int)
         width, height = shown = np.round(size / shrink * scale).clip(1, CLOSE_SIDE).astype(int)
         self.inputs = np.zeros((CLOSE_SIDE, CLOSE_SIDE, 2), np.float32)
-        self.inputs[:height, :width] = features(
-            resized(level[y : y + size[1], x : x + size[0]], width, height)
-        )
+        self.inputs[:height, :width] = features(resized(level[y : y + size[1], x : x + size[0]], width, height))
         self._origin, self._pixel, self._mirrored = corner / shrink, size / shrink / shown, mirrored
         away = np.linalg.norm(self._CELLS - (centre - self._origin) / self._pixel, axis=2)
         self._near = away <= max(0.18 * true_length * scale, away.min())

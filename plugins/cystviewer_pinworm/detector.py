@@ -53,9 +53,7 @@ class Detector:
             else:
                 size = size or self._guess_length(picture, shortest, longest, part)
                 network = self._network("windows", part.device)
-                seen = windows.scan(
-                    network, picture, size, threshold, part.device, part.memory_share, part.progress
-                )
+                seen = windows.scan(network, picture, size, threshold, part.device, part.memory_share, part.progress)
             for box, score in zip(seen.boxes * ((x_scale, y_scale) * 2), seen.scores, strict=True):
                 boxes.append(Box.around(box.round(1), frame, LABEL, round(float(score), 5)))
             heats.append(seen.heat.round(2))
@@ -77,13 +75,9 @@ class Detector:
         """A window has one size, and trying every size would take a quarter of an hour for a field."""
         seen = self._dense(picture, shortest, longest, context.part(0, 0))
         if len(seen.scores) and seen.scores[0] >= self._thresholds["dense"]:
-            context.note(
-                "The scale is unknown, so the window's size is that of the dense method's best find."
-            )
+            context.note("The scale is unknown, so the window's size is that of the dense method's best find.")
             return float(dense.lengths(seen.boxes)[0])
-        context.note(
-            "The scale is unknown, so the window has the share of the field that it has in the paper."
-        )
+        context.note("The scale is unknown, so the window has the share of the field that it has in the paper.")
         return max(picture.shape) * windows.PAPER_EGG_SHARE
 
 
@@ -94,7 +88,5 @@ def _calibrated_length(image: Image, context: Context) -> float | None:
     length = EGG_LENGTH_MM / (row_mm * col_mm) ** 0.5
     if PLAUSIBLE_PX <= length <= 2 * max(image.shape[1:3]):
         return float(length)
-    context.note(
-        f"By its calibration an egg would be {length:.3g} px long here, so every usual size was searched."
-    )
+    context.note(f"By its calibration an egg would be {length:.3g} px long here, so every usual size was searched.")
     return None

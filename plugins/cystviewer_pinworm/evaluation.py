@@ -24,9 +24,7 @@ THRESHOLDS = np.arange(50, 100) / 100
 
 def _case(detector: Detector, name: str, field: Field, context: Context, method: str = "dense") -> Case:
     settings = PinwormSettings.checked({"method": method})
-    result = detector.run(
-        Image.from_array(field[0]), settings, replace(context.part(1, 1), on_note=lambda _: None)
-    )
+    result = detector.run(Image.from_array(field[0]), settings, replace(context.part(1, 1), on_note=lambda _: None))
     return Case(name, field[1], [*result.boxes, *result.candidates], result.threshold or 0)
 
 
@@ -35,10 +33,7 @@ def choose_threshold(detector: Detector, tuning: Side, scenes: int, context: Con
     fields: list[Field] = [(grey(open_image(path)), []) for path in (*tuning.negatives, *tuning.other_eggs)]
     for path, outline in tuning.eggs.items():
         fields.append((grey(open_image(path)), [Box.around(outline, label=LABEL)]))
-    composer, rng = (
-        Composer(tuning.photos(), seed=2**31, variety=30, drawn_share=0),
-        np.random.default_rng(2**31),
-    )
+    composer, rng = (Composer(tuning.photos(), seed=2**31, variety=30, drawn_share=0), np.random.default_rng(2**31))
     ignored = []
     for _ in range(scenes):
         scene = composer.scene(rng, 448, (50, 110))
@@ -82,9 +77,7 @@ CHANGES: dict[str, Callable[[Field], Iterable[Field]]] = {
     "as they are": lambda field: [field],
     "shrunk to a quarter": _scaled(0.25),
     "doubled": _scaled(2),
-    "grey": lambda field: [
-        (field[0].mean(axis=2).astype(np.uint8) if field[0].ndim == 3 else field[0], field[1])
-    ],
+    "grey": lambda field: [(field[0].mean(axis=2).astype(np.uint8) if field[0].ndim == 3 else field[0], field[1])],
     "egg in a corner": lambda field: _off_centre(field) if field[1] else [],
 }
 
@@ -93,17 +86,10 @@ def measure(detector: Detector, root: Path, context: Context, with_windows: bool
     """With default settings and no calibration, on whichever test sets the collection has."""
     sets: dict[str, list[Field]] = {}
     if (boxes := root / collection.TEST_FIELDS / "boxes.json").exists():
-        fields = [
-            (shown(open_image(boxes.parent / image.name)), image.boxes) for image in read_boxes(boxes).images
-        ]
-        sets = {
-            f"Tape fields, {name}": [one for f in fields for one in change(f)]
-            for name, change in CHANGES.items()
-        }
+        fields = [(shown(open_image(boxes.parent / image.name)), image.boxes) for image in read_boxes(boxes).images]
+        sets = {f"Tape fields, {name}": [one for f in fields for one in change(f)] for name, change in CHANGES.items()}
     others = [
-        path
-        for path in pictures(root / collection.NEGATIVE_FIELDS)
-        if path.name.startswith(collection.TEST_PREFIX)
+        path for path in pictures(root / collection.NEGATIVE_FIELDS) if path.name.startswith(collection.TEST_PREFIX)
     ]
     for name, paths in (
         ("Tape artefact crops", pictures(root / collection.TEST_ARTEFACTS)),
@@ -124,9 +110,7 @@ def figures_section(measured: dict[str, Scores]) -> Section:
         (
             name,
             len(scores.false_by_field),
-            f"{counts.matched} of {counts.matched + counts.missed}"
-            if counts.matched + counts.missed
-            else None,
+            f"{counts.matched} of {counts.matched + counts.missed}" if counts.matched + counts.missed else None,
             scores.mean_iou,
             scores.false_per_field,
         )

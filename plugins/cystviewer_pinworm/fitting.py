@@ -66,9 +66,7 @@ class Fitting:
         self.composer.lures = ()
         return net, losses
 
-    def windows(
-        self, steps: int, progress: Callable[[float], None]
-    ) -> tuple[windows.WindowNetwork, list[float]]:
+    def windows(self, steps: int, progress: Callable[[float], None]) -> tuple[windows.WindowNetwork, list[float]]:
         torch.manual_seed(self.seed)
         net = windows.WindowNetwork()
         net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -81,9 +79,7 @@ class Fitting:
             return functional.cross_entropy(net(windows.window_batch(views, self.device)), classes)
 
         schedule = Schedule(steps, 1e-3, self.seed, weight_decay=0)
-        return net, fit(
-            net, loss_at, schedule, self.checkpoints / "windows.safetensors", self.identity, progress
-        )
+        return net, fit(net, loss_at, schedule, self.checkpoints / "windows.safetensors", self.identity, progress)
 
 
 def _lures(scanner: Scanner, negatives: Sequence[np.ndarray]) -> list[CutOut]:
@@ -92,9 +88,7 @@ def _lures(scanner: Scanner, negatives: Sequence[np.ndarray]) -> list[CutOut]:
     for grey in negatives:
         seen = scanner.scan(grey, *search_range(grey.shape), lambda _: None)
         large = lengths(seen.boxes) > 32
-        found += [
-            (score, grey, box) for score, box in zip(seen.scores[large], seen.boxes[large], strict=True)
-        ]
+        found += [(score, grey, box) for score, box in zip(seen.scores[large], seen.boxes[large], strict=True)]
     turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = np.column_stack([np.cos(turn), np.sin(turn)]) * 0.55
     return [

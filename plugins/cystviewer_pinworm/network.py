@@ -95,14 +95,12 @@ def targets(side: int, eggs: np.ndarray, slivers: np.ndarray, decoys: np.ndarray
 
 
 def loss(logits: torch.Tensor, boxes: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy, damped on easy background but not on decoys, plus 1 − IoU on the eggs' cells."""
+    """Cross-entropy, damped on easy background but not on decoys, plus one less the IoU on the eggs' cells."""
     is_egg, weight, is_decoy = target[..., 0] > 0, target[..., 1], target[..., 2]
     damping = torch.maximum(logits.detach().sigmoid(), is_decoy * 0.5)
     background = (functional.softplus(logits) * damping * weight)[~is_egg].sum() * 0.4
     found, true = boxes[is_egg], target[is_egg][:, 3:]
-    shared = (torch.minimum(found[:, 2:], true[:, 2:]) - torch.maximum(found[:, :2], true[:, :2])).clamp(
-        min=0
-    )
+    shared = (torch.minimum(found[:, 2:], true[:, 2:]) - torch.maximum(found[:, :2], true[:, :2])).clamp(min=0)
     shared = shared.prod(1)
     union = (found[:, 2:] - found[:, :2]).prod(1) + (true[:, 2:] - true[:, :2]).prod(1) - shared
     eggs = ((functional.softplus(-logits[is_egg]) + 4 * (1 - shared / union)) * weight[is_egg]).sum()

@@ -28,10 +28,6 @@ class PinwormSettings(Settings):
 
 class TrainingSettings(Settings):
     recipe: Literal["laptop", "shipped"] = Field("laptop", description="How long to train.")
-    steps: int | None = Field(
-        None, ge=2, description="Steps for the dense network, in place of the recipe's."
-    )
-    window_steps: int | None = Field(
-        None, ge=1, description="Steps for the sliding window's network, likewise."
-    )
+    steps: int | None = Field(None, ge=2, description="Steps for the dense network, in place of the recipe's.")
+    window_steps: int | None = Field(None, ge=1, description="Steps for the sliding window's network, likewise.")
     seed: int = Field(0, ge=0, description="Of the scenes and the initial weights.")

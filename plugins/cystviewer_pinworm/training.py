@@ -40,13 +40,9 @@ DATA = (
         credit="Chula-ParasiteEgg-11; GitHub, Nutsudapenpong, Pongphan and mahdiboubtananazi-cloud",
         terms=_NOT_STATED,
     ),
+    DataSource(name="Initial weights", credit=f"Ross Wightman, {MobileNetV4Small.HUB_NAME}", terms="Apache-2.0"),
     DataSource(
-        name="Initial weights", credit=f"Ross Wightman, {MobileNetV4Small.HUB_NAME}", terms="Apache-2.0"
-    ),
-    DataSource(
-        name="Test only: tape fields and artefacts",
-        credit="GitHub, Jarawadee/Microscopic-EV",
-        terms=_NOT_STATED,
+        name="Test only: tape fields and artefacts", credit="GitHub, Jarawadee/Microscopic-EV", terms=_NOT_STATED
     ),
     DataSource(name="Test only: other species' fields", credit="Thomas P. Buckelew", terms="CC BY-NC 4.0"),
 )
@@ -73,9 +69,7 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
     context.progress(0, "drawing")
     composer = Composer(training.photos(), settings.seed, variety)
     fitting = Fitting(composer, settings.seed, context.device, job.checkpoints, training.identity(variety))
-    share = steps / (
-        steps + 6 * window_steps
-    )  # a step of the sliding window's network costs six of the other's
+    share = steps / (steps + 6 * window_steps)  # a step of the sliding window's network costs six of the other's
     dense, dense_losses = fitting.dense(backbone, steps, context.part(0, share, "dense network").progress)
     save_weights(dense, job.out / "dense.safetensors")
     windows, window_losses = fitting.windows(window_steps, context.part(share, 1, "sliding window").progress)
@@ -97,9 +91,7 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
         f"that were held out from the {len(training.eggs)} it was trained on.",
         version=hashlib.sha256((job.out / "dense.safetensors").read_bytes()).hexdigest()[:8],
         data=DATA,
-        command=" ".join(
-            ["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]
-        ),
+        command=" ".join(["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]),
         figures=(evaluation.figures_section(measured),) if measured else (),
         limits=LIMITS,
     )

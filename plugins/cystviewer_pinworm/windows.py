@@ -57,9 +57,7 @@ def scan(
     views = np.lib.stride_tricks.sliding_window_view(grey, (side, side))[::step, ::step]
     rows, cols = views.shape[:2]
     if rows * cols > MAX_WINDOWS:
-        raise WrongImageError(
-            f"needs {rows * cols:,} windows, over the limit of {MAX_WINDOWS:,}; use method=dense"
-        )
+        raise WrongImageError(f"needs {rows * cols:,} windows, over the limit of {MAX_WINDOWS:,}; use method=dense")
     batch, scores = max(1, round((4 if device == "cpu" else 256) * memory_share)), []
     for start in range(0, rows * cols, batch):
         windows = [views[divmod(at, cols)] for at in range(start, min(start + batch, rows * cols))]

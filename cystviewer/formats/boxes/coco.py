@@ -11,9 +11,7 @@ def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
     """A list of results has no names of its own, and takes them from `numbered_like`."""
     if isinstance(data, list):
         if numbered_like is None or not numbered_like.image_ids:
-            raise ValueError(
-                "a list of results names no images, so it can only be scored against a COCO file"
-            )
+            raise ValueError("a list of results names no images, so it can only be scored against a COCO file")
         names, labels, annotations = numbered_like.image_ids, numbered_like.label_ids, data
         images = {key: BoxedImage(name) for key, name in names.items()}
     else:
@@ -56,8 +54,7 @@ def to_bytes(boxes: BoxSet) -> bytes:
         "licenses": [],
         "categories": [{"id": at, "name": label} for label, at in ids.items()],
         "images": [
-            {"id": at, "file_name": image.name}
-            | dict(zip(("width", "height"), image.size or (), strict=False))
+            {"id": at, "file_name": image.name} | dict(zip(("width", "height"), image.size or (), strict=False))
             for at, image in enumerate(boxes.images, 1)
         ],
         "annotations": [

@@ -13,9 +13,7 @@ _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 def from_json(data: Any, path: Path) -> BoxedImage:
     """A polygon, circle or mask becomes the box around it."""
     name = PureWindowsPath(data.get("imagepath") or path.stem).name
-    image = BoxedImage(
-        (path.parent / name).as_posix(), size=size_of(data.get("imagewidth"), data.get("imageheight"))
-    )
+    image = BoxedImage((path.parent / name).as_posix(), size=size_of(data.get("imagewidth"), data.get("imageheight")))
     for shape in data["shapes"]:
         if (kind := shape.get("shape_type")) in _WITHOUT_AREA:
             raise ValueError(f"'{shape['label']}' is marked by a {kind}, which gives no box")

@@ -63,11 +63,7 @@ class NameIndex:
                 return complete
             # `slide 2/001` is not `slide 1/001`, but `Annotations/001` may be `JPEGImages/001`.
             named_folder = rest and (rest[-1] in self._folders or any(map(str.isdigit, rest[-1])))
-            return (
-                []
-                if named_folder and rest[-1] not in ("annotations", "labels")
-                else [key for key, _ in found]
-            )
+            return [] if named_folder and rest[-1] not in ("annotations", "labels") else [key for key, _ in found]
         return []
 
 

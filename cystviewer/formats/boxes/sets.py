@@ -39,9 +39,7 @@ class BoxSet:
     label_ids: dict[Any, str] = field(default_factory=dict)
 
     def all_labels(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self.labels, *(box.label for image in self.images for box in image.boxes)])
-        )
+        return list(dict.fromkeys([*self.labels, *(box.label for image in self.images for box in image.boxes)]))
 
 
 def read_each(files: Iterable[Path], read: Callable[[Path], BoxedImage], kind: str) -> BoxSet:
@@ -59,9 +57,7 @@ def read_each(files: Iterable[Path], read: Callable[[Path], BoxedImage], kind: s
 def read_json(path: Path) -> Any:
     """With keys in lower case."""
     with blaming(path, "is not valid JSON"):
-        return json.loads(
-            annotation_bytes(path), object_pairs_hook=lambda pairs: {k.lower(): v for k, v in pairs}
-        )
+        return json.loads(annotation_bytes(path), object_pairs_hook=lambda pairs: {k.lower(): v for k, v in pairs})
 
 
 def number(value: str | float) -> float:

@@ -12,9 +12,7 @@ from cystviewer.formats.images import SUFFIXES
 from cystviewer.formats.limits import annotation_bytes
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt")
-_NOT_LABELS = re.compile(
-    r"classes|labels|train|val|valid|test|trainval|readme.*|licen[cs]e|notes", re.IGNORECASE
-)
+_NOT_LABELS = re.compile(r"classes|labels|train|val|valid|test|trainval|readme.*|licen[cs]e|notes", re.IGNORECASE)
 _NORMALISED_UP_TO = 2
 
 

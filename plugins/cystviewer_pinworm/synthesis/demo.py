@@ -30,9 +30,7 @@ def demo_cases() -> Iterator[DemoCase]:
             pixels, boxes = draw_field(rng, eggs)
             size = EGG_LENGTH_MM / EGG_PX
             yield DemoCase(
-                f"{slide}/field {number}",
-                Image.from_array(pixels, spacing_mm=(None, size, size)),
-                Result(boxes),
+                f"{slide}/field {number}", Image.from_array(pixels, spacing_mm=(None, size, size)), Result(boxes)
             )
 
 
@@ -48,7 +46,7 @@ def draw_field(rng: np.random.Generator, eggs: int) -> tuple[np.ndarray, list[Bo
             sprite = drawing.ARTEFACTS[rng.integers(len(drawing.ARTEFACTS))](rng)
             lay(field, sprite, rotation(rng.uniform(0, 7)) * rng.uniform(0.4, 1.4), centre, 0.9, 0.7)
     light = np.exp(blurred(field, 0.7)) * (1 + 0.008 * noise(rng, field.shape, 1.5))
-    pixels = (light[..., None] * np.float32((205, 208, 200))).clip(0, 255).astype(np.uint8)
+    pixels = (light[..., None] * np.array((205, 208, 200), np.float32)).clip(0, 255).astype(np.uint8)
     cv2.putText(pixels, "SYNTHETIC", (12, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (90, 90, 90), 1, cv2.LINE_AA)
     return pixels, boxes
 

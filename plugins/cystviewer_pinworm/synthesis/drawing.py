@@ -5,17 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from cystviewer_pinworm.synthesis.sprites import (
-    CENTRE,
-    LENGTH,
-    SIDE,
-    Sprite,
-    blurred,
-    depth_in,
-    depth_of,
-    noise,
-    ramp,
-)
+from cystviewer_pinworm.synthesis.sprites import CENTRE, LENGTH, SIDE, Sprite, blurred, depth_in, depth_of, noise, ramp
 
 Rng = np.random.Generator
 SQUARE = (SIDE, SIDE)
@@ -107,9 +97,7 @@ def bubble(rng: Rng) -> Sprite:
 
 def flake(rng: Rng) -> Sprite:
     """A skin scale, a crystal or a plant cell: angular, creased and grainy."""
-    angles = (
-        (np.arange(corners := rng.integers(4, 10)) + rng.uniform(-0.4, 0.4, corners)) * 2 * np.pi / corners
-    )
+    angles = (np.arange(corners := rng.integers(4, 10)) + rng.uniform(-0.4, 0.4, corners)) * 2 * np.pi / corners
     outline = np.column_stack([np.cos(angles), np.sin(angles) * rng.uniform(0.3, 1)]) * LENGTH / 2
     depth = blurred(depth_in(outline), rng.uniform(0.5, 4)) + _grains(rng, 5, 14) * rng.uniform(0, 2)
     edge = _air_edge(rng, depth, rng.uniform(2, 6)) if rng.random() < 0.4 else _thin_edge(rng, depth)
@@ -153,9 +141,7 @@ def specks(rng: Rng, shape: tuple[int, int], count: int) -> np.ndarray:
     for _ in range(count):
         centre = rng.uniform(0, shape[1]), rng.uniform(0, shape[0])
         size = np.exp(rng.uniform(0, 2.2)) * rng.uniform(0.5, 1, 2)
-        cv2.ellipse(
-            plane, (centre, size, rng.uniform(0, 180)), -rng.uniform(0.1, 0.9), int(rng.choice([-1, 1]))
-        )
+        cv2.ellipse(plane, (centre, size, rng.uniform(0, 180)), -rng.uniform(0.1, 0.9), int(rng.choice([-1, 1])))
     return blurred(plane, 0.7) * 1.3 - blurred(plane, 2) * rng.uniform(0.3, 1)
 
 
@@ -176,14 +162,10 @@ def tape(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
     plane = noise(rng, shape, rng.uniform(2, 10), rng.uniform(1, 3)) * np.exp(rng.uniform(-6, -3))
     for _ in range(rng.choice(3, p=[0.25, 0.5, 0.25])):
         grain = np.exp(rng.uniform(2.3, 4.8))
-        glue = noise(rng, shape, grain, rng.uniform(1, 2.2)) + noise(rng, shape, grain / 3) * rng.uniform(
-            0, 0.4
-        )
+        glue = noise(rng, shape, grain, rng.uniform(1, 2.2)) + noise(rng, shape, grain / 3) * rng.uniform(0, 0.4)
         depth = depth_of(glue > rng.uniform(0, 1.7))
         edge = _air_edge(rng, depth, rng.uniform(1.5, 9)) if rng.random() < 0.55 else _thin_edge(rng, depth)
-        inside = noise(rng, shape, rng.uniform(2, 7)) * np.exp(rng.uniform(-5.5, -2.5)) - rng.uniform(
-            -0.05, 0.2
-        )
+        inside = noise(rng, shape, rng.uniform(2, 7)) * np.exp(rng.uniform(-5.5, -2.5)) - rng.uniform(-0.05, 0.2)
         layer = edge * np.exp(rng.uniform(-2.3, 0.2)) + inside * ramp(depth, 0, 2)
         plane += blurred(layer, np.exp(rng.uniform(-1, 1.2)))
     for _ in range(rng.poisson(1)):

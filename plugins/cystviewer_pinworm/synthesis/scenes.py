@@ -10,17 +10,7 @@ import skimage.data
 from cystviewer.analysis.display import resized
 from cystviewer_pinworm.synthesis import drawing
 from cystviewer_pinworm.synthesis.drawing import Rng
-from cystviewer_pinworm.synthesis.sprites import (
-    LENGTH,
-    CutOut,
-    Sprite,
-    blurred,
-    lay,
-    log_light,
-    noise,
-    ramp,
-    rotation,
-)
+from cystviewer_pinworm.synthesis.sprites import LENGTH, CutOut, Sprite, blurred, lay, log_light, noise, ramp, rotation
 
 _TEXTURES = ("brick", "grass", "gravel", "text", "page", "moon")
 """Public-domain pictures that are installed with scikit-image."""
@@ -99,9 +89,7 @@ class Composer:
         if kind == 1:
             centre += rotation(rng.uniform(0, 7))[0] * side * rng.uniform(0.33, 0.8)
         if kind < 4:
-            self._put(
-                rng, field, (self._egg, self._egg, self._artefact, self._other_egg)[kind](rng), size, centre
-            )
+            self._put(rng, field, (self._egg, self._egg, self._artefact, self._other_egg)[kind](rng), size, centre)
         return photograph(rng, field, size)
 
     def _finish(
@@ -109,13 +97,9 @@ class Composer:
     ) -> Scene:
         side = len(field)
         for _ in range(rng.poisson(0.35)):
-            self._put(
-                rng, field, self._artefact(rng), length * rng.uniform(0.1, 0.4), rng.uniform(0, side, 2)
-            )
+            self._put(rng, field, self._artefact(rng), length * rng.uniform(0.1, 0.4), rng.uniform(0, side, 2))
         if rng.random() < 0.25:
-            field += _window_of(rng, self._tapes[rng.integers(len(self._tapes))], side) * rng.uniform(
-                0.1, 0.5
-            )
+            field += _window_of(rng, self._tapes[rng.integers(len(self._tapes))], side) * rng.uniform(0.1, 0.5)
         if rng.random() < 0.06:
             _write_on(rng, field)
         lit = np.ones_like(field)
@@ -143,7 +127,7 @@ class Composer:
         eggs = self.photos.eggs
         if not eggs or rng.random() < self._drawn_share:
             return self._eggs[rng.integers(len(self._eggs))]
-        shell, filling = (eggs[at] for at in rng.integers(len(eggs), size=2))
+        shell, filling = (eggs[int(at)] for at in rng.integers(len(eggs), size=2))
         sprite = shell.sprite(rng, filling if rng.random() < 0.35 else None)
         # Most sources stretched their crops to a square, so the width is set anew.
         return _squeezed(sprite, rng.uniform(0.43, 0.61) / sprite.aspect)
@@ -160,17 +144,13 @@ class Composer:
             return self.lures[int(rng.random() ** 2.5 * len(self.lures))].sprite(rng)
         return self._artefacts[rng.integers(len(self._artefacts))]
 
-    def _put(
-        self, rng: Rng, field: np.ndarray, sprite: Sprite, size: float, centre: np.ndarray
-    ) -> np.ndarray:
+    def _put(self, rng: Rng, field: np.ndarray, sprite: Sprite, size: float, centre: np.ndarray) -> np.ndarray:
         return _lay(rng, field, sprite, _pose(rng, size, rng.uniform(0, 7)), centre)
 
     def _background(self, rng: Rng, side: int) -> np.ndarray:
         kind = rng.random()
         if kind < 0.5:
-            return _window_of(rng, self._tapes[rng.integers(len(self._tapes))], side) * log_uniform(
-                rng, 0.4, 1.3
-            )
+            return _window_of(rng, self._tapes[rng.integers(len(self._tapes))], side) * log_uniform(rng, 0.4, 1.3)
         if kind < 0.55:
             return np.zeros((side, side), np.float32)
         pyramids = self._fields if kind < 0.95 and self._fields else self._textures
@@ -216,16 +196,12 @@ def _lay(
         core = (sprite.cover > 0.99).astype(np.float32)
         sprite = Sprite(sprite.light, core, sprite.outline)
     strength = float(np.abs(sprite.light[56:104:2, 32:128:2]).mean(dtype=np.float32))
-    contrast = log_uniform(rng, 0.7, 1.6) * float(np.clip(0.15 / (strength + 1e-3), 0.6, 4)) ** rng.uniform(
-        0.3, 1
-    )
+    contrast = log_uniform(rng, 0.7, 1.6) * float(np.clip(0.15 / (strength + 1e-3), 0.6, 4)) ** rng.uniform(0.3, 1)
     lay(field, sprite, matrix, centre, contrast, rng.uniform(0.1, 0.5) if gently else rng.uniform(0.7, 1))
     return sprite.outline @ matrix.T + centre
 
 
-def _free_place(
-    rng: Rng, outline: np.ndarray, taken: list[np.ndarray], side: int, touching: bool
-) -> np.ndarray | None:
+def _free_place(rng: Rng, outline: np.ndarray, taken: list[np.ndarray], side: int, touching: bool) -> np.ndarray | None:
     """A centre at which the outline at most brushes those already there."""
     hull = cv2.convexHull(outline.astype(np.float32))[:, 0]
     others = [cv2.convexHull(other.astype(np.float32)) for other in taken]
@@ -263,9 +239,7 @@ def eyepiece(shape: tuple[int, ...], x: float, y: float, radius: float, softness
 
 def photograph(rng: Rng, field: np.ndarray, egg_length: float) -> np.ndarray:
     """The 8-bit picture that some camera takes of the field, with its focus, lighting, noise and JPEG."""
-    field = field * log_uniform(rng, 0.5, 1.4) + noise(rng, field.shape, len(field) / 1.5) * rng.uniform(
-        0, 0.1
-    )
+    field = field * log_uniform(rng, 0.5, 1.4) + noise(rng, field.shape, len(field) / 1.5) * rng.uniform(0, 0.1)
     grey = np.exp(field.clip(-6, 1)) * rng.uniform(70, 245)
     focus = rng.random()
     if focus < 0.4:

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# napari needs OpenGL, so on Linux the tests run on a virtual screen.
+SCREEN := $(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1366x768x24")
+DISPLAY_PACKAGES := xvfb xauth libgl1 libgl1-mesa-dri libglx-mesa0 libegl1 libopengl0 libglib2.0-0 libdbus-1-3 \
+	libfontconfig1 fonts-dejavu-core libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: run test benchmark display-packages
+
+run: .venv/app $(if $(DISPLAY)$(WAYLAND_DISPLAY),display-packages)
+	$(BIN)/cystviewer demo
+
+test: .venv/tools display-packages
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/npe2 validate cystviewer --imports
+	$(SCREEN) $(BIN)/pytest
+
+benchmark: .venv/tools display-packages
+	$(SCREEN) $(BIN)/python benchmarks/run.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/app: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[gui]"
+	touch $@
+
+.venv/tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[gui,test]"
+	touch $@ .venv/app
+
+# On Debian and Ubuntu, and only if any is missing.
+display-packages:
+	@if command -v apt-get >/dev/null && apt-get --simulate --no-upgrade --no-install-recommends install \
+		$(DISPLAY_PACKAGES) 2>&1 | grep -qE '^(Inst|E:) '; then \
+		$(AS_ROOT) apt-get update && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y --no-upgrade --no-install-recommends $(DISPLAY_PACKAGES); fi

@@ -1,0 +1,1 @@
+"""The window. It shows and translates; the rules are in the layers below."""

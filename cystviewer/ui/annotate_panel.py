@@ -1,0 +1,103 @@
+"""The tools, and the list of this field's boxes."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
+
+from cystviewer.core.result import confidence
+from cystviewer.reports.slides import size_text
+from cystviewer.study.review import Suggestion
+from cystviewer.study.study import label_key
+from cystviewer.ui.review_actions import ReviewActions
+from cystviewer.ui.session import Item, Session
+from cystviewer.ui.widgets import ActionButton, ElidingLabel, button, column, label, row
+
+
+class AnnotatePanel(QWidget):
+    def __init__(self, session: Session, actions: ReviewActions, offered: list[str]) -> None:
+        """`offered` are the labels to choose from before the study has its own."""
+        super().__init__()
+        self._session, self._actions, self._offered = session, actions, offered
+        self._items: list[Item] = []
+        self._rows: list[list[str]] = []
+        self.title, self.scale = ElidingLabel(), ElidingLabel()
+        self.title.setStyleSheet("font-weight: bold")
+        self.labels = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.labels.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.labels.setToolTip("For new boxes, and for the selected box")
+        self.objects = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.objects.setHeaderLabels(["Label", "Size", "State"])
+        self.objects.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        column(
+            self.title,
+            row(ActionButton(actions.draw), ActionButton(actions.move)),
+            row(label("Label"), self.labels, button("New…", self._ask_label), grows=self.labels),
+            row(ActionButton(actions.delete), ActionButton(actions.heatmap)),
+            row(ActionButton(actions.undo), ActionButton(actions.redo)),
+            self.objects,
+            ActionButton(actions.reviewed),
+            row(self.scale, ActionButton(actions.calibrate), grows=self.scale),
+            grows=self.objects,
+            inside=self,
+        )
+        self.labels.activated.connect(self._label_chosen)
+        self.objects.itemClicked.connect(self._clicked)
+        session.study_changed.connect(self._begin)
+        for signal in (session.shown_changed, session.work_changed, session.selection_changed):
+            signal.connect(self._refresh)
+        self._begin()
+
+    def _names(self) -> list[str]:
+        known = self._session.review.study.labels if self._session.review else []
+        return list({label_key(name): name for name in [*self._offered, *known] if name}.values())
+
+    def _begin(self) -> None:
+        known = self._session.review.study.labels if self._session.review else []
+        self._session.label = next(iter([*known, *self._offered]), "object")
+        self._refresh()
+
+    def _ask_label(self) -> None:
+        name, given = QInputDialog.getText(self, "New label", "Name")
+        if given and name.strip():
+            self._offered.append(name.strip())
+            self._actions.relabel(name.strip())
+            self._refresh()
+
+    def _label_chosen(self) -> None:
+        self._actions.relabel(self.labels.currentData())
+
+    def _clicked(self, item: QTreeWidgetItem) -> None:
+        self._session.select(self._items[self.objects.indexOfTopLevelItem(item)])
+
+    def _refresh(self) -> None:
+        review, shown, selected = self._session.review, self._session.shown, self._session.selected
+        names = self._names() or [self._session.label]
+        if names != [self.labels.itemData(at) for at in range(self.labels.count())]:
+            self.labels.clear()
+            for name in names:
+                self.labels.addItem(name.replace("_", " "), name)
+        own = selected[1].box.label if selected and not isinstance(selected[1], Suggestion) else self._session.label
+        self.labels.setCurrentIndex(next((at for at, name in enumerate(names) if label_key(name) == label_key(own)), 0))
+        self._items, rows = [], []
+        self.title.setText(self._session.entry.name if self._session.entry else "No image")
+        self.scale.setText("")
+        if review and shown:
+            self._items = review.items(shown.entry)
+            rows = [
+                [one.box.label.replace("_", " "), size_text(one.box, shown.image), _state(one)] for one in self._items
+            ]
+            self.title.setText(f"{shown.entry.name}  ·  {review.state(shown.entry)}")
+            size, calibration = shown.image.spacing_mm[2], review.study.calibration(shown.entry)
+            from_file = f"{size * 1000:.4g} µm per pixel (file)" if size else "Not calibrated"
+            self.scale.setText(str(calibration or from_file))
+        if rows != self._rows:
+            self._rows = rows
+            self.objects.clear()
+            self.objects.addTopLevelItems([QTreeWidgetItem(cells) for cells in rows])
+        for at, item in enumerate(self._items):
+            self.objects.topLevelItem(at).setSelected(bool(shown) and selected == (shown and shown.entry, item))
+
+
+def _state(item: Item) -> str:
+    if isinstance(item, Suggestion):
+        return f"? {confidence(item.box):.2f}"
+    return "corrected" if item.corrected else "accepted" if item.suggested_by else "mine"

@@ -1,0 +1,238 @@
+"""The Shapes layer that shows the reader's boxes and the open suggestions, and passes edits to the study."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.layers import Shapes
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from cystviewer.analysis.detection import Outcome
+from cystviewer.core import Box
+from cystviewer.core.result import confidence
+from cystviewer.study.review import Suggestion
+from cystviewer.ui.canvas import Canvas, assign
+from cystviewer.ui.layer_data import box_around, placement, rectangle
+from cystviewer.ui.session import Item, Session, Shown
+
+MINE, SUGGESTED = "#009a44", "#f05a00"
+OUTCOME_COLOURS = {"matched": "#0090ff", "missed": "#e000c0", "false": "#ff2020"}
+OUTCOME_SIGNS = {"matched": "=", "missed": "!", "false": "×"}
+SMALLEST_DRAWN = 3
+"""A click with the drawing tool makes a shape too. Under this many pixels it is no box."""
+
+
+class Drawn(NamedTuple):
+    box: Box
+    text: str
+    colour: str
+
+
+class BoxCanvas:
+    """One Shapes layer. Removing and adding one that has text can crash napari, so its data is swapped."""
+
+    def __init__(self, canvas: Canvas, name: str, anchor: str) -> None:
+        self._viewer, self._name, self._anchor = canvas.viewer, name, anchor
+        self.layer: Any = None
+        self._drawn: object = None
+
+    @property
+    def present(self) -> bool:
+        return self.layer in self._viewer.layers
+
+    def create(self, shown: Shown) -> None:
+        text = {"string": "{text}", "anchor": self._anchor, "size": 9, "color": MINE}
+        self.layer = Shapes(
+            name=self._name,
+            features=_features([]),
+            text=text,
+            face_color="transparent",
+            opacity=1,
+            **placement(shown.image),
+        )
+        self._viewer.layers.append(self.layer)
+        self.forget()
+
+    def place(self, shown: Shown) -> None:
+        if self.present:
+            assign(self.layer, placement(shown.image))
+
+    def forget(self) -> None:
+        """The layer no longer holds what was last drawn."""
+        self._drawn = None
+
+    def draw(self, shown: Shown | None, drawn: Sequence[Drawn]) -> None:
+        layer, width = self.layer, max(shown.image.shape[1:3]) / 350 if shown else 1
+        if (drawn, width) == self._drawn:
+            return
+        self._drawn = (drawn, width)
+        with layer.block_thumbnail_update(), layer.events.set_data.blocker():
+            layer.selected_data = set()
+            layer.text.color, layer.current_edge_color, layer.current_edge_width = MINE, MINE, width
+            layer.data = [(rectangle(one.box), "rectangle") for one in drawn]
+            layer.features = _features(drawn)
+            if drawn:
+                colours = [one.colour for one in drawn]
+                layer.edge_color, layer.edge_width = colours, width
+                layer.text.color = {"array": colours, "default": MINE}
+            layer.refresh_text()
+        layer.events.set_data()
+
+
+def _features(drawn: Sequence[Drawn]) -> dict[str, np.ndarray]:
+    return {
+        "number": np.arange(len(drawn)),
+        "label": np.array([one.box.label for one in drawn], object),
+        "text": np.array([one.text for one in drawn], object),
+        "suggested": np.array([one.colour == SUGGESTED for one in drawn], bool),
+    }
+
+
+def _drawn(item: Item, usual_label: str) -> Drawn:
+    """The state shows in a sign as well as in the colour. The usual label is left out, or a cluster is all text."""
+    label = "" if item.box.label == usual_label else item.box.label.replace("_", " ")
+    if isinstance(item, Suggestion):
+        return Drawn(item.box, f"? {confidence(item.box):.2f} {label}".strip(), SUGGESTED)
+    return Drawn(item.box, label or "OK", MINE)
+
+
+class BoxLayer(QObject):
+    line_drawn = Signal(float)
+    """With its length in pixels, after `set_tool("add_line")`."""
+    tool_changed = Signal(str)
+
+    def __init__(self, canvas: Canvas, session: Session) -> None:
+        super().__init__(session)
+        self._canvas, self._session = canvas, session
+        self._boxes, self._scores = (BoxCanvas(canvas, "boxes", "upper_left"), BoxCanvas(canvas, "score", "lower_left"))
+        self._items: list[Item] = []
+        self._shown: Shown | None = None
+        self._frame, self._updating, self._dragging = 0, False, False
+        self.outcomes: dict[str, list[Outcome]] = {}
+        self._later = QTimer(self, singleShot=True, interval=0, timeout=self.draw)
+        canvas.image_coming.connect(self._place)
+        canvas.image_changed.connect(self.draw)
+        canvas.viewer.dims.events.point.connect(self._frame_moved)
+        session.work_changed.connect(self._draw_soon)
+        session.selection_changed.connect(self._draw_soon)
+
+    @property
+    def layer(self) -> Any:
+        return self._boxes.layer
+
+    def _draw_soon(self) -> None:
+        """Not from inside one of the layer's own events."""
+        self._later.start()
+
+    def _frame_moved(self) -> None:
+        if self._canvas.frame != self._frame:
+            self._draw_soon()
+
+    def set_tool(self, mode: str) -> None:
+        if self._session.shown and not self._canvas.image_layer:
+            self._canvas.show_image()
+        self.draw()
+        if self._boxes.present:
+            self._canvas.viewer.layers.selection.active = self.layer
+            self.layer.visible, self.layer.mode = True, mode
+
+    def draw(self) -> None:
+        review, shown, selected = self._session.review, self._session.shown, self._session.selected
+        if not review or not (shown or self._boxes.present) or (self._dragging and shown is self._shown):
+            return
+        self._updating = True
+        try:
+            if shown and not self._boxes.present:
+                self._create(shown)
+            self._shown, self._frame = shown, self._canvas.frame
+            items = review.items(shown.entry) if shown else []
+            self._items = [item for item in items if item.box.frame == self._frame]
+            usual = next(iter(review.study.labels), "")
+            self._boxes.draw(shown, [_drawn(item, usual) for item in self._items])
+            chosen = {at for at, item in enumerate(self._items) if shown and selected == (shown.entry, item)}
+            if not (chosen and chosen <= self.layer.selected_data) and chosen != self.layer.selected_data:
+                self.layer.selected_data = chosen
+            if shown:
+                about = {"image": shown.entry.key, "size": shown.image.shape[2:0:-1], "frame": self._frame}
+                self.layer.metadata["cystviewer"] = about
+            self._draw_outcomes(shown)
+        finally:
+            self._updating = False
+
+    def _place(self, shown: Shown) -> None:
+        self._boxes.place(shown)
+        self._scores.place(shown)
+
+    def _create(self, shown: Shown) -> None:
+        self._boxes.create(shown)
+        self.layer.events.data.connect(self._edited)
+        self.layer.events.mode.connect(self._mode_changed)
+        self.layer.selected_data.events.items_changed.connect(self._clicked)
+        self.layer.mouse_drag_callbacks.append(self._hold_still)
+        self.layer.mode = "select"
+
+    def _draw_outcomes(self, shown: Shown | None) -> None:
+        drawn = []
+        for one in self.outcomes.get(shown.entry.key, []) if shown else []:
+            if one.box.frame == self._frame:
+                text = f"{OUTCOME_SIGNS[one.kind]} {one.kind}" + (f", IoU {one.iou:.2f}" if one.iou else "")
+                drawn.append(Drawn(one.truth or one.box, text, OUTCOME_COLOURS[one.kind]))
+                drawn += [Drawn(one.box, "", OUTCOME_COLOURS[one.kind])] if one.kind == "matched" else []
+        if shown and drawn and not self._scores.present:
+            self._scores.create(shown)
+            self._canvas.viewer.layers.selection.active = self.layer
+        if self._scores.present:
+            self._scores.draw(shown, drawn)
+            self._scores.layer.editable = False
+
+    def _mode_changed(self) -> None:
+        self.tool_changed.emit(str(self.layer.mode))
+
+    def _hold_still(self, layer: Any, event: Any) -> Iterator[None]:
+        """A result that arrives during a drag must not take the box out of the reader's hand."""
+        self._dragging = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            self._dragging = False
+            self._draw_soon()
+
+    def selected_items(self) -> list[Item]:
+        chosen = self.layer.selected_data if self._boxes.present else ()
+        return [self._items[at] for at in sorted(chosen) if at < len(self._items)]
+
+    def _clicked(self) -> None:
+        if not self._updating and self._dragging and self.layer.mode == "select":
+            self._session.select(next(iter(self.selected_items()), None))
+
+    def _edited(self, event: Any) -> None:
+        """Compare the layer with what was drawn. A new or pasted shape repeats the number of an earlier one."""
+        review, shown = self._session.review, self._shown
+        if self._updating or str(event.action) not in ("added", "changed", "removed"):
+            return
+        gone, drawn = dict(enumerate(self._items)), []
+        changes: dict[Item, Box | None] = {}
+        layer = self.layer
+        for vertices, number, kind in zip(layer.data, layer.features["number"], layer.shape_type, strict=True):
+            box = box_around(vertices, self._session.label, self._frame)
+            if kind == "line":
+                self.line_drawn.emit(math.dist(*vertices))
+                self._boxes.forget()
+            elif item := gone.pop(number, None):
+                if not np.allclose(box.corners, item.box.corners, rtol=1e-6, atol=0.02):
+                    changes[item] = replace(box, label=item.box.label)
+            else:
+                self._boxes.forget()
+                drawn += [box] if min(box.width, box.height) >= SMALLEST_DRAWN else []
+        changes |= dict.fromkeys(gone.values())
+        if review and shown and (changes or drawn):
+            self._boxes.forget()
+            with self._session.guarded():
+                before = review.marks(shown.entry)
+                review.edit(shown.entry, changes, drawn)
+                self._session.select(next((mark for mark in review.marks(shown.entry) if mark not in before), None))
+        self._draw_soon()

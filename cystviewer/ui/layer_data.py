@@ -1,0 +1,107 @@
+"""Between our images and boxes and napari's layers. Ours count pixel edges and napari's pixel centres."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.utils import Colormap
+
+from cystviewer.analysis.display import to_uint8, value_range
+from cystviewer.core import Box, CystViewerError, Image, Segment
+
+HEAT = Colormap([(1, 0.2, 0.6, 0), (1, 0.2, 0.3, 0.35), (1, 0.9, 0, 0.75)], name="cystviewer heat")
+
+
+def rectangle(box: Box) -> np.ndarray:
+    """Its four corners as (row, col)."""
+    return np.array([(box.y0, box.x0), (box.y1, box.x0), (box.y1, box.x1), (box.y0, box.x1)]) - 0.5
+
+
+def box_around(vertices: np.ndarray, label: str, frame: int = 0, score: float | None = None) -> Box:
+    """Of any shape's vertices. If they have a third axis, that is the frame."""
+    frame = round(float(vertices[0, -3])) if vertices.shape[1] > 2 else frame
+    return Box.around((vertices[:, :-3:-1].astype(float) + 0.5).round(2), frame, label, score)
+
+
+def placement(image: Image, ndim: int = 2) -> dict[str, Any]:
+    """The scale and units of a layer on the image's grid. Frames and channels count in ones."""
+    _, row_mm, col_mm = image.spacing_mm
+    scale, unit = ((row_mm * 1000, col_mm * 1000), "micrometer") if row_mm and col_mm else ((1.0, 1.0), "pixel")
+    return {"scale": (*[1.0] * (ndim - 2), *scale), "units": (*["pixel"] * (ndim - 2), unit, unit)}
+
+
+def image_layer(image: Image, pixels: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+    """A layer's data and properties, from the pixels of any level. Channels that are not RGB get a slider."""
+    frames, rows, cols, channels = pixels.shape
+    low, high = value_range(pixels)
+    if image.rgb:  # napari applies no contrast limits to colour
+        data = to_uint8(pixels)
+        properties: dict[str, Any] = {"contrast_limits": (0, 255)}
+    else:
+        data = np.moveaxis(pixels, 3, 0) if channels > 1 else pixels[..., 0]
+        properties = {"contrast_limits": (low, high), "colormap": "gray_r" if image.inverted else "gray"}
+    if frames == 1 and (image.rgb or channels == 1):
+        data = data[0]
+    place = placement(image, data.ndim - image.rgb)
+    step = np.array([1, 1, image.shape[1] / rows, image.shape[2] / cols])[image.rgb - data.ndim :]
+    on_grid = {"scale": tuple(step * place["scale"]), "translate": tuple((step - 1) / 2 * place["scale"])}
+    return data, properties | place | on_grid | {"rgb": image.rgb}
+
+
+def grid_of(layer: ImageLayer) -> dict[str, Any]:
+    """The properties that put another layer on this one's pixels."""
+    return {key: getattr(layer, key) for key in ("scale", "translate", "rotate", "shear", "affine", "units")}
+
+
+def result_layer(result: Image, source: ImageLayer) -> tuple[np.ndarray, dict[str, Any]]:
+    """A model's picture, in its place on the layer of the image that it came from."""
+    data, properties = image_layer(result, result.pixels)
+    data = data.reshape((1,) * (source.ndim + result.rgb - data.ndim) + data.shape)
+    first_centre = np.add(result.offset, np.divide(result.scale, 2)) - 0.5
+    ahead = source.ndim - 2
+    properties |= grid_of(source) | {
+        "scale": tuple(source.scale * (*[1] * ahead, *result.scale)),
+        "translate": tuple(source.affine.inverse(source.data_to_world((*[0] * ahead, *first_centre)))),
+    }
+    if result.name == "heatmap":
+        properties |= {"colormap": HEAT, "contrast_limits": (0, 1), "interpolation2d": "linear"}
+    return data, properties
+
+
+def label_array(segments: Sequence[Segment], ndim: int) -> np.ndarray:
+    """Where segments overlap, the later one shows."""
+    labels = np.zeros(segments[0].shape, np.uint16)
+    for number, segment in enumerate(segments, 1):
+        labels[segment.extent][segment.crop] = number
+    return labels.reshape((1, *labels.shape)[-ndim:])
+
+
+def boxes_layer(boxes: Sequence[Box], stacked: bool) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """A Shapes layer's data and properties, for boxes that belong to no study."""
+    data = [np.insert(rectangle(box), 0, box.frame, axis=1) if stacked else rectangle(box) for box in boxes]
+    scores = [np.nan if box.score is None else box.score for box in boxes]
+    return data, {
+        "ndim": 2 + stacked,
+        "features": {"label": [box.label for box in boxes], "score": np.array(scores, float)},
+        "face_color": "transparent",
+        "edge_color": "#00b050",
+        "edge_width": max(1.0, max((box.width for box in boxes), default=0) / 60),
+    }
+
+
+def image_of(layer: ImageLayer) -> Image:
+    """Any image layer as an image, calibrated if its units are a length."""
+    if layer.ndim > 3:
+        raise CystViewerError(f"The layer '{layer.name}' has {layer.ndim} axes; models take an image or one stack.")
+    sizes = [
+        abs(float((size * unit).m_as("mm"))) if (1 * unit).check("[length]") else None
+        for size, unit in zip(layer.scale.tolist(), layer.units, strict=True)
+    ]
+    return Image.from_array(
+        layer.data[0] if layer.multiscale else layer.data,
+        rgb=layer.rgb,
+        name=layer.name,
+        spacing_mm=(None, *sizes)[-3:],
+        inverted=layer.colormap.name == "gray_r",
+    )

@@ -1,0 +1,84 @@
+"""napari's reader, writer and sample data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+
+from cystviewer.core import CystViewerError, Image, UsageError
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.formats.boxes import coco, table
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
+from cystviewer.formats.images import SUFFIXES, find_images, open_images
+from cystviewer.models.registry import list_models
+from cystviewer.ui.layer_data import box_around, boxes_layer, image_layer, placement
+
+MAX_LAYERS = 12
+LayerData = tuple[Any, ...]
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
+    paths = [Path(one) for one in ([path] if isinstance(path, str) else path)]
+    ours = all(find_images(one) if one.is_dir() else one.suffix.lower() in SUFFIXES for one in paths)
+    return _read if ours else None
+
+
+def _read(path: str | list[str]) -> list[LayerData]:
+    """A layer for each image. A folder of more than a few opens as a study, one image at a time."""
+    if isinstance(path, str) and Path(path).is_dir() and len(find_images(Path(path))) > MAX_LAYERS:
+        if not (viewer := napari.current_viewer()):
+            raise CystViewerError(f"{path} holds over {MAX_LAYERS} images, which open as a study in a window.")
+        _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
+        panel.workspace.commands.open(Path(path))
+        return [(None,)]
+    return [_layer(image) for one in ([path] if isinstance(path, str) else path) for image in open_images(one)]
+
+
+def _layer(image: Image) -> LayerData:
+    data, properties = image_layer(image, image.pixels)
+    return data, properties | {"name": image.name}, "image"
+
+
+def sample() -> list[LayerData]:
+    """The first demo case of the installed models."""
+    for listing in list_models():
+        for case in listing.model.model.demo_cases() if listing.model else ():
+            data, properties = boxes_layer(case.truth.boxes, stacked=False)
+            picture = _layer(replace(case.image, name="synthetic sample"))
+            return [picture, (data, properties | placement(case.image) | {"name": "synthetic truth"}, "shapes")]
+    raise CystViewerError("No installed model draws a sample.")
+
+
+def write_boxes(path: str, layers: Sequence[LayerData]) -> list[str]:
+    """The box around each shape, in pixels of the image layer if one is saved with it. Suggestions are left out."""
+    writers = {".json": coco.to_bytes, ".csv": table.to_bytes}
+    if (suffix := Path(path).suffix.lower()) not in writers:
+        raise UsageError(f"{path}: boxes are saved as .json (COCO) or .csv.")
+    by_kind = {kind: (data, properties) for data, properties, kind in layers}
+    shapes, properties = by_kind["shapes"]
+    about = properties["metadata"].get("cystviewer", {})
+    image = BoxedImage(about.get("image", properties["name"]), size=about.get("size"))
+    if "image" in by_kind and not about:
+        pixels, target = by_kind["image"]
+        rows, cols = (pixels[0] if target["multiscale"] else pixels).shape[: -1 if target["rgb"] else None][-2:]
+        image = BoxedImage(target["name"], size=(cols, rows))
+        shapes = [_regridded(vertices, properties, target) for vertices in shapes]
+    for vertices, row in zip(
+        shapes, properties["features"].reindex(range(len(shapes))).reset_index().to_dict("records"), strict=True
+    ):
+        score = float(row.get("score", np.nan))
+        box = box_around(
+            vertices, str(row.get("label", "object")), about.get("frame", 0), None if np.isnan(score) else score
+        )
+        if not row.get("suggested") and (inside := box.clipped(*(image.size or (np.inf, np.inf)))):
+            image.boxes.append(inside)
+    write_atomically(Path(path), writers[suffix](BoxSet([image])))
+    return [path]
+
+
+def _regridded(vertices: np.ndarray, source: dict[str, Any], target: dict[str, Any]) -> np.ndarray:
+    world = vertices[:, -2:] * source["scale"][-2:] + source["translate"][-2:]
+    return np.hstack([vertices[:, :-2], (world - target["translate"][-2:]) / target["scale"][-2:]])

@@ -1,0 +1,107 @@
+"""Running a model on the study."""
+
+from collections.abc import Callable
+from functools import partial
+
+from qtpy.QtGui import QAction, QKeySequence
+from qtpy.QtWidgets import QTextBrowser, QWidget
+
+from cystviewer.core import Result
+from cystviewer.models import Context, Prepares
+from cystviewer.models.loaded import LoadedModel, blaming_model
+from cystviewer.reports.results import result_sections
+from cystviewer.study.entry import Entry
+from cystviewer.study.review import counted
+from cystviewer.ui import warm_up
+from cystviewer.ui.canvas import Canvas
+from cystviewer.ui.session import Session
+from cystviewer.ui.settings_form import ModelChooser
+from cystviewer.ui.widgets import ActionButton, column, row, sections_html
+from cystviewer.workflows.scan import scan
+
+
+class ModelsPanel(QWidget):
+    def __init__(self, window: QWidget, session: Session, canvas: Canvas) -> None:
+        super().__init__()
+        self._session, self._canvas = session, canvas
+        self._warm: set[LoadedModel] = set()
+        self.chooser, self.details = (ModelChooser(), QTextBrowser())
+        self.scan_all = self._action(window, "Scan all", "F5", partial(self._scan, True))
+        self.scan_all.setToolTip("Every field that this model has not scanned with these settings")
+        self.scan_field = self._action(window, "Scan field", "F6", partial(self._scan, False))
+        buttons = row(ActionButton(self.scan_all), ActionButton(self.scan_field))
+        column(self.chooser, buttons, self.details, grows=self.details, inside=self)
+        self.chooser.changed.connect(self._chosen)
+        session.entry_changed.connect(self._update)
+        session.shown_changed.connect(self._prepare)
+        session.model_task.busy_changed.connect(self._update)
+        canvas.result_changed.connect(self._describe)
+        self._chosen()
+
+    def _action(self, window: QWidget, text: str, key: str, call: Callable[[], None]) -> QAction:
+        action = QAction(text, self._session, shortcut=QKeySequence(key))
+        action.triggered.connect(lambda: call())
+        window.addAction(action)
+        return action
+
+    def _chosen(self) -> None:
+        self._session.model = self.chooser.model.name if self.chooser.model else ""
+        self._canvas.show_result()
+        self._update()
+
+    def _update(self) -> None:
+        for action in (self.scan_all, self.scan_field):
+            action.setEnabled(bool(self._session.entry and self.chooser.model) and not self._session.model_task.busy)
+
+    def _prepare(self) -> None:
+        session, model, shown = self._session, self.chooser.model, self._session.shown
+        if model and shown and isinstance(model.model, Prepares) and not session.model_task.busy:
+            session.model_task.submit(
+                lambda: model.prepare(shown.image) if shown is session.shown else None, failed=session.report
+            )
+
+    def _scan(self, everything: bool) -> None:
+        """From the slide on screen onwards, so that its gallery fills first."""
+        session, model, settings = self._session, self.chooser.model, self.chooser.form.values()
+        review, present, task = session.review, session.entry, session.model_task
+        assert review and present and model
+        entries = [present]
+        if everything:
+            entries = list(review.study.entries.values())
+            start = entries.index(review.study.slides[present.slide][0])
+            entries = entries[start:] + entries[:start]
+
+        def work(context: Context) -> str:
+            scanned = failed = 0
+            for one in scan(review, entries, model, settings, context, skip_done=everything):
+                scanned, failed = scanned + bool(one.result), failed + bool(one.error)
+                if one.result and model not in self._warm:
+                    session.device = warm_up.settle(model)
+                    self._warm.add(model)
+                    task.post(session.say, "")
+                if one.result or one.error:
+                    task.post(self._arrived, one.entry, one.error, one.result.notes if one.result else [])
+            done_before = len(entries) - scanned - failed
+            parts = [
+                f"Scanned {counted(scanned, 'field')}",
+                done_before and f"{done_before:,} done before",
+                failed and f"{failed:,} failed",
+            ]
+            return ", ".join(str(part) for part in parts if part) + "."
+
+        session.say("" if model in self._warm else warm_up.NOTICE)
+        task.start("Scanning", work, session.say)
+
+    def _arrived(self, entry: Entry, error: str | None, notes: list[str]) -> None:
+        self._session.touch(entry, offer=True)
+        if error:
+            self._session.report(error)
+        elif notes:
+            self._session.say(f"{entry.name}: {' '.join(notes)}")
+
+    def _describe(self, result: Result | None) -> None:
+        sections, model = [], self.chooser.model
+        if result and model:
+            with self._session.guarded(), blaming_model(model.name):
+                sections = [*result_sections(result), *model.model.report_sections(result)]
+        self.details.setHtml(sections_html(sections))

@@ -1,0 +1,223 @@
+"""What the keys and buttons of a review do."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from qtpy.QtCore import QObject, QTimer
+from qtpy.QtGui import QAction, QKeySequence
+from qtpy.QtWidgets import QWidget
+
+from cystviewer.study.entry import Entry
+from cystviewer.study.records import Calibration, SlideResult
+from cystviewer.study.review import Review, Suggestion, counted
+from cystviewer.study.slides import sign, summarise
+from cystviewer.ui.box_layer import BoxLayer
+from cystviewer.ui.canvas import Canvas
+from cystviewer.ui.dialogs import CalibrationDialog, ReaderDialog, SignDialog
+from cystviewer.ui.session import Item, Session
+
+
+class ReviewActions(QObject):
+    """The keys are among the few that napari's layers leave free."""
+
+    def __init__(self, window: QWidget, session: Session, canvas: Canvas, boxes: BoxLayer) -> None:
+        super().__init__(session)
+        self._window, self._session, self._canvas, self._boxes = window, session, canvas, boxes
+        self.all: list[QAction] = []
+        add = self._add
+        self.accept = add("Accept", "J", partial(self._judge, True), "Accept the selected suggestion")
+        self.reject = add("Reject", "K", partial(self._judge, False), "Reject the selected suggestion")
+        self.accept_rest = add("Accept the rest", "Shift+J", partial(self._judge_rest, True), "All on this slide")
+        self.reject_rest = add("Reject the rest", "Shift+K", partial(self._judge_rest, False), "All on this slide")
+        self.previous_candidate = add("Previous suggestion", ",", partial(self._step_candidate, -1))
+        self.next_candidate = add("Next suggestion", ".", partial(self._step_candidate, 1))
+        self.previous_field = add("Previous field", "PgUp", partial(self._step_field, -1))
+        self.next_field = add("Next field", "PgDown", partial(self._step_field, 1))
+        self.previous_slide = add("Previous slide", "Shift+PgUp", partial(self._step_slide, -1))
+        self.next_slide = add("Next slide", "Shift+PgDown", partial(self._step_slide, 1))
+        self.draw = add("Draw box", "N", partial(boxes.set_tool, "add_rectangle"), "Drag on the image")
+        self.move = add("Move, resize", "W", partial(boxes.set_tool, "select"), "Hold Space and drag to pan")
+        self.delete = add("Delete box", "", self._delete)
+        self.delete.setData("Del")  # napari's own key for it
+        self.undo = add("Undo", "Ctrl+Z", lambda: self._revisit(self._review.undo()))
+        self.redo = add("Redo", "Ctrl+Shift+Z", lambda: self._revisit(self._review.redo()))
+        self.reviewed = add("Field reviewed", "U", self._toggle_reviewed, "You have looked at all of this field")
+        self.heatmap = add("Heatmap", "H", self._toggle_heatmap, "The model's score at each place")
+        self.sign = add("Sign slide…", "Q", self._ask_result)
+        self.calibrate = add("Calibrate…", "", self._ask_calibration)
+        for action in (self.draw, self.move, self.reviewed, self.heatmap):
+            action.setCheckable(True)
+        for action in (self.accept, self.reject, self.accept_rest, self.reject_rest, self.reviewed):
+            action.setAutoRepeat(False)  # a held key must not judge what nobody has seen
+        self._measuring = False
+        boxes.tool_changed.connect(self._tool_changed)
+        boxes.line_drawn.connect(self._line_drawn)
+        for signal in (session.shown_changed, session.work_changed, session.selection_changed):
+            signal.connect(self._update)
+        session.selection_changed.connect(self._show_selected_frame)
+        canvas.image_changed.connect(self._show_selected_frame)
+        self._update()
+
+    def _add(self, text: str, key: str, call: Callable[[], object], tip: str = "") -> QAction:
+        def run() -> None:
+            self._session.say("")
+            with self._session.guarded():
+                call()
+            self._update()
+
+        action = QAction(text, self, shortcut=QKeySequence(key), toolTip=tip or text)
+        action.triggered.connect(lambda: run())
+        self._window.addAction(action)
+        self.all.append(action)
+        return action
+
+    @property
+    def _review(self) -> Review:
+        assert self._session.review
+        return self._session.review
+
+    @property
+    def _entry(self) -> Entry:
+        assert self._session.entry
+        return self._session.entry
+
+    def _update(self) -> None:
+        session = self._session
+        review, entry = session.review, session.entry
+        showing = bool(session.shown)
+        waiting = bool(review and entry and any(map(review.suggestions, review.study.slides[entry.slide])))
+        enabled = (
+            dict.fromkeys(self.all, bool(entry))
+            | dict.fromkeys((self.draw, self.move, self.reviewed, self.heatmap, self.calibrate), showing)
+            | dict.fromkeys((self.accept, self.reject, self.accept_rest, self.reject_rest), waiting)
+            | {self.delete: bool(session.selected)}
+            | {self.undo: bool(review and review.can_undo), self.redo: bool(review and review.can_redo)}
+        )
+        for action, state in enabled.items():
+            action.setEnabled(state)
+        self.reviewed.setChecked(bool(review and entry and review.state(entry) == "reviewed"))
+        if showing and self._boxes.layer is not None:
+            self._tool_changed(str(self._boxes.layer.mode))
+
+    def _tool_changed(self, mode: str) -> None:
+        self.draw.setChecked(mode == "add_rectangle")
+        self.move.setChecked(mode == "select")
+
+    def _show_selected_frame(self) -> None:
+        shown, selected = self._session.shown, self._session.selected
+        if shown and selected and selected[0] is shown.entry:
+            self._canvas.show_frame(selected[1].box.frame)
+
+    def _judge(self, accepted: bool) -> None:
+        """With no suggestion selected, this only selects the best."""
+        queue, selected = self._review.queue(self._entry.slide), self._session.selected
+        at = queue.index(selected[1]) if selected and selected[1] in queue else None
+        if at is not None:
+            self._review.judge([queue[at]], accepted)
+        if queue := self._review.queue(self._entry.slide):
+            self._go_to(queue[(at or 0) % len(queue)])
+        elif not self._session.model_task.busy:
+            self._session.say("Nothing is left to judge on this slide. Sign it with Q.")
+
+    def _judge_rest(self, accepted: bool) -> None:
+        queue = self._review.queue(self._entry.slide)
+        self._review.judge(queue, accepted)
+        self._session.say(f"{'Accepted' if accepted else 'Rejected'} {counted(len(queue), 'suggestion')}.")
+
+    def _go_to(self, suggestion: Suggestion) -> None:
+        self._session.go(suggestion.entry, suggestion)
+
+    def _step_candidate(self, step: int) -> None:
+        queue, selected = self._review.queue(self._entry.slide), self._session.selected
+        if queue:
+            at = next((at + step for at, one in enumerate(queue) if selected and one == selected[1]), 0)
+            self._go_to(queue[at % len(queue)])
+
+    def _step_field(self, step: int) -> None:
+        if entry := self._session.neighbour(step):
+            self._session.go(entry)
+
+    def _step_slide(self, step: int) -> None:
+        slides = list(self._review.study.slides)
+        if 0 <= (at := slides.index(self._entry.slide) + step) < len(slides):
+            self.open_slide(slides[at])
+
+    def open_slide(self, slide: str) -> None:
+        """At its best suggestion, or else its first field."""
+        if queue := self._review.queue(slide):
+            self._go_to(queue[0])
+        else:
+            self._session.go(self._review.study.slides[slide][0])
+
+    def _selection(self) -> tuple[Entry, list[Item]]:
+        assert self._session.selected
+        entry, item = self._session.selected
+        together = self._boxes.selected_items()
+        return entry, together if item in together else [item]
+
+    def _delete(self) -> None:
+        entry, items = self._selection()
+        self._review.edit(entry, dict.fromkeys(items))
+
+    def relabel(self, label: str) -> None:
+        """For new boxes, and for the reader's selected ones."""
+        self._session.label = label
+        if self._session.selected and not isinstance(self._session.selected[1], Suggestion):
+            entry, items = self._selection()
+            with self._session.guarded():
+                self._review.edit(entry, {item: replace(item.box, label=label) for item in items})
+
+    def _revisit(self, changed: list[Entry]) -> None:
+        if changed:
+            self._session.go(self._entry if self._entry in changed else changed[0])
+
+    def _toggle_reviewed(self) -> None:
+        if self._session.shown and self._session.shown.entry is self._entry:
+            done = self._review.state(self._entry) != "reviewed"
+            self._review.set_reviewed(self._entry, done)
+            following = self._session.neighbour(1)
+            if done and following and following.slide == self._entry.slide:
+                self._session.go(following)
+            elif done:
+                self._session.say("That was this slide's last field. Sign the slide with Q.")
+
+    def _toggle_heatmap(self) -> None:
+        self._canvas.shows_pictures = self.heatmap.isChecked()
+        self._canvas.show_result()
+
+    def ask_reader(self, then: Callable[[], object] = lambda: None) -> ReaderDialog:
+        def done(name: str) -> None:
+            self._session.set_reader(name)
+            then()
+
+        return ReaderDialog(self._window, done)
+
+    def _ask_result(self) -> None:
+        review, slide = self._review, self._entry.slide
+
+        def done(result: SlideResult, patient: str, note: str) -> None:
+            sign(review, slide, result, patient, note)
+            self._session.say(f"Signed {review.study.slide_title(slide)}: {result}.")
+            self._step_slide(1)
+
+        SignDialog(self._window, summarise(review, slide), done, self.ask_reader)
+
+    def _ask_calibration(self, line_px: float | None = None) -> None:
+        study, entry = self._review.study, self._entry
+
+        def done(calibration: Calibration | None, this_field: bool) -> None:
+            study.calibrate(calibration, entry if this_field else None)
+            self._session.reload()
+
+        CalibrationDialog(self._window, done, self._measure, line_px)
+
+    def _measure(self) -> None:
+        self._measuring = True
+        self._boxes.set_tool("add_line")
+        self._session.say("Drag a line along something of known length, such as a stage micrometer.")
+
+    def _line_drawn(self, length: float) -> None:
+        if self._measuring and length > 5:
+            self._measuring = False
+            QTimer.singleShot(0, self, lambda: (self._boxes.set_tool("select"), self._ask_calibration(length)))

@@ -1,0 +1,260 @@
+"""What one window has open: the study, the reader, the image on screen and the selected box."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from cachetools import LRUCache
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from cystviewer.core import CystViewerError, FileError, Image
+from cystviewer.formats.limits import FRAME_PIXELS
+from cystviewer.models import Context
+from cystviewer.study.entry import Entry
+from cystviewer.study.preferences import Preferences
+from cystviewer.study.records import ImageId, Mark
+from cystviewer.study.review import Review, Suggestion
+from cystviewer.study.slides import summarise
+from cystviewer.study.study import Study
+from cystviewer.ui.workers import Task, Worker
+
+Item = Mark | Suggestion
+RETRY_MS = 10_000
+REFRESH_MS = 250
+
+
+@dataclass(frozen=True)
+class Shown:
+    entry: Entry
+    image: Image
+    pixels: np.ndarray
+    """Of the largest level that fits in memory."""
+
+
+class Session(QObject):
+    study_changed = Signal()
+    entry_changed = Signal()
+    """Another image was asked for. `shown_changed` follows once it is read."""
+    shown_changed = Signal()
+    work_changed = Signal(list)
+    """With the entries whose boxes, suggestions or state changed."""
+    selection_changed = Signal()
+    saving_changed = Signal()
+    said = Signal(str, bool)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.reader: str | None = None
+        self.review: Review | None = None
+        self.entry: Entry | None = None
+        self.shown: Shown | None = None
+        self.selected: tuple[Entry, Item] | None = None
+        self.label = "object"
+        """What a new box is called."""
+        self.model = ""
+        """The name of the chosen model, whose threshold, pictures and masks are shown."""
+        self.device = ""
+        """Where it last ran."""
+        self.listed: set[Entry] = set()
+        """The entries that the worklist's filter lets through."""
+        self.problems: list[str] = []
+        self.model_task, self.file_task = (Task(self, name, self.say) for name in ("model", "files"))
+        self._loader, self._disk = Worker(self, "loader"), Worker(self, "disk")
+        self._pixels: LRUCache[ImageId, np.ndarray] = LRUCache(256 * 2**20, lambda pixels: pixels.nbytes)
+        self._touched: dict[Entry, None] = {}
+        self._offer = False
+        self._refresh = QTimer(self, singleShot=True, interval=REFRESH_MS, timeout=self._announce_touched)
+        self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
+        self._retry.start()
+
+    def say(self, text: str, problem: bool = False) -> None:
+        """A problem is also kept in a list that the user can open."""
+        if problem and text not in self.problems:
+            self.problems.append(text)
+        self.said.emit(text, problem)
+
+    def report(self, error: object) -> None:
+        self.say(str(error), problem=True)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Show a refusal in place of raising it."""
+        try:
+            yield
+        except CystViewerError as error:
+            self.said.emit(str(error), True)
+
+    def open(self, path: Path, annotations: Path | None = None) -> None:
+        def load(context: Context) -> Study:
+            study = Study(path, annotations)
+            if not study.entries:
+                raise FileError(path, "holds no TIFF, JPEG, PNG or BMP image")
+            for slide in study.slides:  # reads the fingerprints of signed slides, off the Qt thread
+                context.progress(0)
+                summarise(Review(study, self.reader or "?"), slide)
+            return study
+
+        self.file_task.start("Opening", load, self._adopt)
+
+    def _adopt(self, study: Study) -> None:
+        if not self.save_now():
+            self.say("Some work is not saved yet. Save it elsewhere before you open another study.", problem=True)
+            return
+        self.model_task.cancel()
+        study.autosave.work_in_background(partial(self._disk.post, self._saved))
+        Preferences.remember("recent", study.path)
+        self.problems.clear()
+        self.say("")
+        self._begin(study)
+        self.retry_saving()
+
+    def set_reader(self, name: str) -> None:
+        self.reader = name.strip()
+        Preferences.remember("readers", self.reader)
+        if self.review and self.review.reader != self.reader:
+            self._begin(self.review.study)
+        self.saving_changed.emit()
+
+    def _begin(self, study: Study) -> None:
+        assert self.reader
+        self.review, self.entry, self.shown, self.selected = Review(study, self.reader), None, None, None
+        self.review.on_change = self._changed
+        self._touched.clear()
+        entries = list(study.entries.values())
+        self.study_changed.emit()
+        self.saving_changed.emit()
+        self.go(self._resume_at(self.review) or entries[0])
+
+    @staticmethod
+    def _resume_at(review: Review) -> Entry | None:
+        """The first unreviewed field of a slide that is not signed."""
+        unsigned = (fields for slide, fields in review.study.slides.items() if not summarise(review, slide).signature)
+        return next((entry for fields in unsigned for entry in fields if review.state(entry) != "reviewed"), None)
+
+    def go(self, entry: Entry, item: Item | None = None) -> None:
+        """Show that image, with that box selected or else its best suggestion."""
+        assert self.review
+        moved, self.entry = entry is not self.entry, entry
+        self.selected = (entry, item) if item else self._best_suggestion()
+        if moved:
+            self.entry_changed.emit()
+        if moved or not self.shown:
+            self.reload()
+        self.selection_changed.emit()
+
+    def select(self, item: Item | None) -> None:
+        """A box of the image on screen."""
+        self.selected = (self.shown.entry, item) if item and self.shown else None
+        self.selection_changed.emit()
+
+    def _best_suggestion(self) -> tuple[Entry, Item] | None:
+        assert self.review and self.entry
+        found = self.review.suggestions(self.entry) or self.review.queue(self.entry.slide)
+        return (found[0].entry, found[0]) if found else None
+
+    def neighbour(self, step: int) -> Entry | None:
+        """The next or previous entry in the worklist, even if the filter now hides the present one."""
+        if not (self.review and self.entry):
+            return None
+        entries = list(self.review.study.entries.values())[::step]
+        return next((entry for entry in entries[entries.index(self.entry) + 1 :] if entry in self.listed), None)
+
+    def reload(self) -> None:
+        if not (self.review and self.entry):
+            return
+        study, entry = self.review.study, self.entry
+
+        def read_if_wanted() -> Shown | None:
+            study.autosave.flush()
+            return self._read(study, entry) if entry is self.entry else None
+
+        self._loader.submit(read_if_wanted, self._show, partial(self._unreadable, entry))
+
+    def _read(self, study: Study, entry: Entry) -> Shown:
+        image = study.image(entry)
+        if (pixels := self._pixels.get(entry.identity)) is None:
+            fitting = (at for at, (_, rows, cols, _) in enumerate(image.levels) if rows * cols <= FRAME_PIXELS)
+            level = next(fitting, len(image.levels) - 1)
+            pixels = np.ascontiguousarray(image.read_level(level))
+            if pixels.nbytes <= self._pixels.maxsize:
+                self._pixels[entry.identity] = pixels
+        return Shown(entry, image, pixels)
+
+    def _show(self, shown: Shown | None) -> None:
+        if shown and shown.entry is self.entry and self.review:
+            self.shown = shown
+            self.review.note_viewed(shown.entry)
+            self.shown_changed.emit()
+            self._report_problems()
+            self.touch(shown.entry)
+            if following := self.neighbour(1):
+                self._loader.submit(partial(self._read, self.review.study, following))
+
+    def _unreadable(self, entry: Entry, error: CystViewerError) -> None:
+        entry.error = error.cause if isinstance(error, FileError) else str(error)
+        if entry is self.entry:
+            self.shown = None
+            self.shown_changed.emit()
+            self.report(error)
+            self._report_problems()
+            self.touch(entry)
+
+    def _report_problems(self) -> None:
+        while self.review and self.review.study.problems:
+            self.report(self.review.study.problems.pop(0))
+
+    def touch(self, *entries: Entry, offer: bool = False) -> None:
+        """These have changed. The panels catch up a few times a second, however fast a scan goes.
+
+        `offer` then selects the best suggestion, unless the reader has selected something.
+        """
+        self._touched |= dict.fromkeys(entries)
+        self._offer |= offer
+        if not self._refresh.isActive():
+            self._refresh.start()
+
+    def _announce_touched(self) -> None:
+        touched, self._touched = self._touched, {}
+        if self.review and self.entry:
+            self._changed([entry for entry in touched if self.review.study.entries.get(entry.key) is entry])
+            if self._offer and not self.selected:
+                self.selected = self._best_suggestion()
+                self.selection_changed.emit()
+        self._offer = False
+
+    def _changed(self, entries: list[Entry]) -> None:
+        assert self.review
+        if self.selected:
+            entry, item = self.selected
+            if item not in self.review.items(entry):
+                self.selected = None
+        self.work_changed.emit(entries)
+        self.saving_changed.emit()
+
+    def refresh_all(self) -> None:
+        if self.review:
+            self._changed(list(self.review.study.entries.values()))
+
+    def _saved(self, merged_in: bool) -> None:
+        if merged_in:
+            self.say("Another window edited this too, under your name. Both sets of changes are kept.")
+            self.refresh_all()
+        self.saving_changed.emit()
+
+    def retry_saving(self) -> None:
+        if self.review and (self.review.study.autosave.waiting or self.review.study.autosave.unsaved):
+            self._disk.submit(self.review.study.autosave.retry)
+
+    def save_now(self) -> bool:
+        return self.review is None or self.review.study.autosave.flush()
+
+    def close(self) -> None:
+        for timer in (self._refresh, self._retry):
+            timer.stop()
+        for worker in self.findChildren(Worker):
+            worker.close()
+        if self.review:
+            self.review.study.autosave.close()

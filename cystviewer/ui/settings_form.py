@@ -1,0 +1,106 @@
+"""Choosing a model, with a form made from its settings."""
+
+from typing import Any
+
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
+
+from cystviewer.core import CystViewerError
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.models.registry import Listing, list_models, load_model
+from cystviewer.models.settings import Setting, Settings
+from cystviewer.ui.widgets import button, column, label, row, show_sections
+
+
+class SettingsForm(QWidget):
+    """Numbers are typed as text, and checked by the same rules as `--set`."""
+
+    def __init__(self, settings: type[Settings]) -> None:
+        super().__init__()
+        self._settings = {setting.name: setting for setting in settings.described()}
+        self.fields = {name: _field(setting) for name, setting in self._settings.items()}
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        for name, field in self.fields.items():
+            field.setToolTip(self._settings[name].description)
+            form.addRow(label(self._settings[name].title), field)
+
+    def values(self) -> dict[str, Any]:
+        """An empty field leaves its setting at the default."""
+        values: dict[str, Any] = {}
+        for name, field in self.fields.items():
+            if isinstance(field, QCheckBox):
+                values[name] = field.isChecked()
+            elif isinstance(field, QComboBox):
+                values[name] = field.currentData()
+            elif text := field.text().strip():
+                values[name] = text.replace(",", ".") if self._settings[name].kind == "number" else text
+        return values
+
+
+def _field(setting: Setting) -> Any:
+    if setting.kind == "boolean":
+        return QCheckBox(checked=bool(setting.default))
+    if not setting.choices:
+        return QLineEdit(placeholderText="automatic" if setting.default is None else str(setting.default))
+    field, choices = QComboBox(), [None] * setting.optional + setting.choices
+    for choice in choices:
+        field.addItem("automatic" if choice is None else str(choice), choice)
+    field.setCurrentIndex(choices.index(setting.default))
+    return field
+
+
+class ModelChooser(QWidget):
+    """A plugin that fails to load is listed with its error."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names, self.summary, self.card = QComboBox(), label(wrap=True), button("Card…", self._show_card)
+        self.card.setToolTip("Its data, measured figures and limits")
+        self.listings: list[Listing] = []
+        self._forms: list[SettingsForm] = []
+        top = row(self.names, self.card, button("Open…", self._choose_folder), grows=self.names)
+        self._layout = column(top, self.summary, inside=self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        for listing in sorted(list_models(), key=lambda listing: listing.model is None):
+            self.add(listing)
+        self.names.currentIndexChanged.connect(self._show)
+        self._show()
+
+    @property
+    def model(self) -> LoadedModel | None:
+        return self.listings[self.names.currentIndex()].model if self.listings else None
+
+    @property
+    def form(self) -> SettingsForm:
+        return self._forms[self.names.currentIndex()]
+
+    def add(self, listing: Listing) -> None:
+        self.listings.append(listing)
+        self._forms.append(SettingsForm(listing.model.model.settings if listing.model else Settings))
+        self._layout.addWidget(self._forms[-1])
+        self.names.addItem(listing.name if listing.model else f"{listing.name} (does not load)")
+
+    def _show(self) -> None:
+        for at, form in enumerate(self._forms):
+            form.setVisible(at == self.names.currentIndex())
+        error = self.listings[self.names.currentIndex()].error if self.listings else "No model is installed."
+        self.summary.setText(self.model.card.title if self.model else error)
+        self.card.setEnabled(bool(self.model))
+        self.changed.emit()
+
+    def _show_card(self) -> None:
+        if self.model:
+            show_sections(self, self.model.card.title, self.model.card.sections())
+
+    def _choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Open a trained model's folder"):
+            try:
+                model = load_model(folder)
+            except CystViewerError as error:
+                self.summary.setText(str(error))
+            else:
+                self.add(Listing(model.name, model))
+                self.names.setCurrentIndex(len(self.listings) - 1)

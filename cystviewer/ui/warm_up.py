@@ -1,0 +1,30 @@
+"""Making a model's first run safe beside an open window, and its later ones smooth."""
+
+import gc
+import sys
+from pathlib import Path
+
+from cystviewer.models.devices import device_title, resolve_device
+from cystviewer.models.loaded import LoadedModel
+
+NOTICE = "Loading the model. The window may pause for a moment, this once."
+
+
+def keep_triton_out() -> None:
+    """Triton and Mesa each bring an LLVM, and importing Triton after Mesa has loaded crashes the process.
+
+    torchvision, timm and torch's optimisers all import Triton if it is there, and do without it otherwise.
+    """
+    if sys.platform == "linux" and b"libLLVM" in Path("/proc/self/maps").read_bytes():
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+
+
+def settle(model: LoadedModel) -> str:
+    """Call after a model's first run. Returns the name of its device.
+
+    A full garbage collection over all that torch and napari have loaded would stop the window for a few tenths
+    of a second now and then, so what is alive now is taken out of the collector's rounds.
+    """
+    gc.collect()
+    gc.freeze()
+    return device_title(resolve_device(model.device) if "torch" in sys.modules else "cpu")

@@ -1,0 +1,85 @@
+"""The standalone app: napari's window, with what a review needs in front."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import napari
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtGui import QKeySequence
+from qtpy.QtWidgets import QMenu, QMessageBox, QWidget
+
+from cystviewer.models.card import RESEARCH_USE
+from cystviewer.ui.panels import ReviewPanel
+from cystviewer.ui.start_page import StartPage
+
+
+class App(QObject):
+    def __init__(self, viewer: napari.Viewer) -> None:
+        self.viewer, self.panel = viewer, ReviewPanel(viewer)
+        self.workspace = space = self.panel.workspace
+        super().__init__(space)
+        window, qt_viewer = space.window, viewer.window._qt_viewer
+        right = viewer.window.add_dock_widget(self.panel, name="Review", area="right", add_vertical_stretch=False)
+        left, bottom = self.panel.docks
+        for dock in (left, right, bottom):
+            dock.setFeatures(dock.DockWidgetFeature.NoDockWidgetFeatures)
+            dock.setTitleBarWidget(QWidget())
+        self._layer_panels = [qt_viewer.dockLayerControls, qt_viewer.dockLayerList]
+        self.show_layer_panels(False)
+        for corner in (Qt.Corner.BottomLeftCorner, Qt.Corner.BottomRightCorner):
+            window.setCorner(corner, Qt.DockWidgetArea.BottomDockWidgetArea)
+        window.resizeDocks([left, right], [260, 310], Qt.Orientation.Horizontal)
+        self._add_menus()
+        qt_viewer.show_welcome_screen = False
+        self.start_page = StartPage(qt_viewer.canvas.native, space)
+        for target in (window, qt_viewer):
+            target.setAcceptDrops(True)
+            target.installEventFilter(self)
+        space.session.study_changed.connect(self._retitle)
+
+    def show_layer_panels(self, visible: bool) -> None:
+        for panel in (*self._layer_panels, self.workspace.window.statusBar()):
+            panel.setVisible(visible)
+
+    def _add_menus(self) -> None:
+        """The Study menu takes the place of File, whose images would open outside the study."""
+        space, menus = self.workspace, self.viewer.window
+        bar, study, review = space.window.menuBar(), space.commands.menu, QMenu("&Review", space.window)
+        menus.file_menu.menuAction().setVisible(False)
+        study.actions()[0].setShortcut(QKeySequence.StandardKey.Open)
+        study.addSeparator()
+        study.addAction("About CystViewer", self._about)
+        study.addAction("Quit", space.window.close).setShortcut("Ctrl+Q")
+        review.addActions([self.panel.models.scan_all, self.panel.models.scan_field, *space.actions.all])
+        review.addSeparator()
+        layers = review.addAction("Show napari's layer panels")
+        layers.setCheckable(True)
+        layers.toggled.connect(self.show_layer_panels)
+        for menu in (study, review):
+            bar.insertMenu(menus.file_menu.menuAction(), menu)
+
+    def _about(self) -> None:
+        text = f"CystViewer {version('cystviewer')}, on napari {napari.__version__}.\n\n{RESEARCH_USE}"
+        QMessageBox.about(self.workspace.window, "About CystViewer", text)
+
+    def _retitle(self) -> None:
+        if review := self.workspace.session.review:
+            self.viewer.title = f"{review.study.path.name} – CystViewer"
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """A dropped file or folder opens as a study, and several open as the folder that holds them."""
+        if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
+            return False
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        event.setAccepted(bool(paths))
+        if paths and event.type() == QEvent.Type.Drop:
+            self.workspace.commands.open(paths[0] if len(paths) == 1 else paths[0].parent)
+        return True
+
+
+def make_window() -> App:
+    viewer = napari.Viewer(title="CystViewer", show=False)
+    app = App(viewer)
+    viewer.show()
+    app.workspace.window.showMaximized()
+    return app

@@ -1,0 +1,110 @@
+"""Work off the Qt thread.
+
+napari's generator workers lose a RuntimeError, which torch raises when memory runs out, and cannot be stopped
+between yields. These use plain threads.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QObject, Qt, Signal
+
+from cystviewer.core import Cancelled, CystViewerError
+from cystviewer.models import Context
+from cystviewer.models.context import Stopwatch
+
+PROGRESS_SECONDS = 0.1
+
+
+class Worker(QObject):
+    """One thread that takes its work in turn, and hands each outcome to the Qt thread."""
+
+    _posted = Signal(object)
+
+    def __init__(self, parent: QObject, name: str) -> None:
+        super().__init__(parent)
+        self._thread, self._closed = ThreadPoolExecutor(1, name), False
+        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def post(self, call: Callable[..., object], *arguments: Any) -> None:
+        """From any thread: make the call in the Qt thread, unless the window has closed."""
+        with suppress(RuntimeError):
+            self._posted.emit(partial(call, *arguments))
+
+    def _deliver(self, call: Callable[[], object]) -> None:
+        if not self._closed:
+            call()
+
+    def submit(
+        self,
+        work: Callable[[], Any],
+        done: Callable[[Any], object] = lambda _: None,
+        failed: Callable[[CystViewerError], object] = lambda _: None,
+    ) -> None:
+        def run() -> None:
+            try:
+                self.post(done, work())
+            except CystViewerError as error:
+                self.post(failed, error)
+            except Exception as error:
+                logging.getLogger(__name__).exception("A background task failed")
+                self.post(failed, CystViewerError(f"Unexpected {type(error).__name__}: {error}"))
+
+        if not self._closed:
+            self._thread.submit(run)
+
+    def close(self) -> None:
+        self._closed = True
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+class Task(Worker):
+    """Long work, one at a time, with progress, time left and cancel."""
+
+    progressed = Signal(float, str)
+    busy_changed = Signal(bool)
+
+    def __init__(self, parent: QObject, name: str, say: Callable[..., None]) -> None:
+        super().__init__(parent, name)
+        self.busy, self.title, self._say, self._stop = False, "", say, threading.Event()
+
+    def start(self, title: str, work: Callable[[Context], Any], done: Callable[[Any], object]) -> None:
+        if self.busy:
+            self._say(f"Wait for '{self.title}' to end, or cancel it.", problem=True)
+            return
+        self.busy, self.title, self._stop = True, title, threading.Event()
+        stop, watch, shown_at = self._stop, Stopwatch(), 0.0
+
+        def progress(fraction: float, text: str) -> None:
+            nonlocal shown_at
+            left = watch.time_left(fraction)
+            if time.monotonic() - shown_at > PROGRESS_SECONDS:
+                shown_at = time.monotonic()
+                self.post(self.progressed.emit, fraction, " · ".join(filter(None, [f"{title} {text}", left])))
+
+        def finish(outcome: Any) -> None:
+            self.busy = False
+            self.busy_changed.emit(False)
+            if stop.is_set() or isinstance(outcome, Cancelled):
+                self._say(f"{title}: cancelled. What was done is kept.")
+            elif isinstance(outcome, CystViewerError):
+                self._say(str(outcome), problem=True)
+            else:
+                done(outcome)
+
+        self.busy_changed.emit(True)
+        self.progressed.emit(0, title)
+        self.submit(partial(work, Context(progress, partial(self.post, self._say), stop)), finish, finish)
+
+    def cancel(self) -> None:
+        self._stop.set()
+
+    def close(self) -> None:
+        self.cancel()
+        super().close()

@@ -1,0 +1,59 @@
+"""All that one napari viewer needs for reviewing a study, joined up."""
+
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject
+from qtpy.QtWidgets import QMessageBox, QWidget
+
+from cystviewer.ui.box_layer import BoxLayer
+from cystviewer.ui.canvas import Canvas
+from cystviewer.ui.review_actions import ReviewActions
+from cystviewer.ui.session import Session
+from cystviewer.ui.study_actions import StudyActions
+from cystviewer.ui.warm_up import keep_triton_out
+
+
+class Workspace(QObject):
+    """It belongs to the main window, so closing a panel ends neither a scan nor the saving."""
+
+    def __init__(self, viewer: Any, window: QWidget) -> None:
+        super().__init__(window)
+        self.viewer, self.window, self._closing = viewer, window, False
+        self.session = Session(self)
+        self.canvas = Canvas(viewer, self.session)
+        self.boxes = BoxLayer(self.canvas, self.session)
+        self.actions = ReviewActions(window, self.session, self.canvas, self.boxes)
+        self.commands = StudyActions(window, self.session, self.actions.ask_reader)
+        self.session.model_task.busy_changed.connect(keep_triton_out)
+        self.session.shown_changed.connect(keep_triton_out)
+        window.installEventFilter(self)
+
+    @classmethod
+    def of(cls, viewer: Any) -> "Workspace":
+        """napari hands plugins a proxy of the viewer, and has no public name for its main window."""
+        viewer = getattr(viewer, "__wrapped__", viewer)
+        window = viewer.window._qt_window
+        return window.findChild(cls) or cls(viewer, window)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Close and not self._may_close():
+            event.ignore()
+            return True
+        if event.type() == QEvent.Type.Close:
+            # napari may still ask the user, and be told to stay open.
+            self._closing = True
+        elif event.type() == QEvent.Type.Hide and self._closing and not event.spontaneous():
+            self.session.close()
+        return False
+
+    def _may_close(self) -> bool:
+        buttons = QMessageBox.StandardButton
+        while not self.session.save_now():
+            text = "Some of your work could not be saved. Save it in another folder?"
+            answer = QMessageBox.warning(
+                self.window, "Not saved", text, buttons.Save | buttons.Discard | buttons.Cancel
+            )
+            if answer != buttons.Save:
+                return bool(answer == buttons.Discard)
+            self.commands.save_elsewhere()
+        return True
