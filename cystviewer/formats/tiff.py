@@ -111,6 +111,15 @@ def _specimen_series(file: tifffile.TiffFile) -> list[int]:
     ] or [0]
 
 
+def _lost_pages(file: tifffile.TiffFile) -> bool:
+    """tifffile only logs it. After a single page a stray pointer is no sign: some cameras write one."""
+    if len(file.pages) == 1 and (file.imagej_metadata or {}).get("images", 1) == 1:
+        return False
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    pointer = file.filehandle.read(file.tiff.offsetsize)
+    return int.from_bytes(pointer, "little" if file.byteorder == "<" else "big") >= file.filehandle.size - 8
+
+
 def count_images(path: Path) -> int:
     with tifffile.TiffFile(path) as file:
         return len(_specimen_series(file)) if file.pages.is_multipage else 1
@@ -120,6 +129,8 @@ def open_tiff(path: Path, part: int) -> Image:
     with tifffile.TiffFile(path) as file:
         if not file.series:
             raise FileError(path, "is damaged or cut short: it holds no image")
+        if _lost_pages(file):
+            raise FileError(path, "is cut short: its last pages are missing")
         index = _specimen_series(file)[part]
         source = TiffSource(path, file, index)
         between, *within = spacing_mm(file, index)

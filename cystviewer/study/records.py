@@ -158,12 +158,17 @@ def merged(base: File, mine: File, theirs: File) -> File:
     for name in (one.name for one in fields(mine)):
         before, after, other = getattr(base, name), getattr(mine, name), getattr(theirs, name)
         if isinstance(after, tuple):
-            removed, old = set(before) - set(after), set(before)
-            kept = [*(item for item in other if item not in removed), *(item for item in after if item not in old)]
-            changes[name] = tuple(dict.fromkeys(kept))
+            changes[name] = _merged_items(before, after, other)
         elif after != before:
             changes[name] = after
     return replace(theirs, **changes)
+
+
+def _merged_items(base: tuple[Any, ...], mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> tuple[Any, ...]:
+    old = set(base)
+    removed = old - set(mine)
+    kept = [item for item in theirs if item not in removed] + [item for item in mine if item not in old]
+    return tuple(dict.fromkeys(kept))
 
 
 def now() -> datetime:

@@ -26,6 +26,7 @@ class Form(QDialog):
         self.confirm.setDefault(True)
 
     def lay_out(self, *parts: Part, beside: QWidget | None = None) -> None:
+        self.beside = beside
         buttons = row(*([beside] if beside else []), None, button("Cancel", self.reject), self.confirm)
         column(*parts, self.fault, buttons, inside=self).setSpacing(8)
         self.open()

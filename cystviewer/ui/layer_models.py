@@ -52,7 +52,6 @@ class LayerModelsPanel(QWidget):
         if not (model := self.chooser.model):
             return
         layer, settings = self._layers[self.layer.currentIndex()], self.chooser.form.values()
-        warm_up.keep_triton_out()
         try:
             image = image_of(layer)
         except CystViewerError as error:

@@ -39,7 +39,7 @@ class ModelsPanel(QWidget):
         self._chosen()
 
     def _action(self, window: QWidget, text: str, key: str, call: Callable[[], None]) -> QAction:
-        action = QAction(text, self._session, shortcut=QKeySequence(key))
+        action = QAction(text, self, shortcut=QKeySequence(key))
         action.triggered.connect(lambda: call())
         window.addAction(action)
         return action
@@ -73,12 +73,15 @@ class ModelsPanel(QWidget):
 
         def work(context: Context) -> str:
             scanned = failed = 0
+            notes: dict[str, None] = {}
             for one in scan(review, entries, model, settings, context, skip_done=everything):
                 scanned, failed = scanned + bool(one.result), failed + bool(one.error)
                 if one.result and model not in self._warm:
                     session.device = warm_up.settle(model)
                     self._warm.add(model)
                     task.post(session.say, "")
+                if one.result and len(notes) < 3:
+                    notes |= dict.fromkeys(one.result.notes)
                 if one.result or one.error:
                     task.post(self._arrived, one.entry, one.error, one.result.notes if one.result else [])
             done_before = len(entries) - scanned - failed
@@ -87,7 +90,7 @@ class ModelsPanel(QWidget):
                 done_before and f"{done_before:,} done before",
                 failed and f"{failed:,} failed",
             ]
-            return ", ".join(str(part) for part in parts if part) + "."
+            return " ".join([", ".join(str(part) for part in parts if part) + ".", *notes])
 
         session.say("" if model in self._warm else warm_up.NOTICE)
         task.start("Scanning", work, session.say)

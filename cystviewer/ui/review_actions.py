@@ -220,4 +220,5 @@ class ReviewActions(QObject):
     def _line_drawn(self, length: float) -> None:
         if self._measuring and length > 5:
             self._measuring = False
-            QTimer.singleShot(0, self, lambda: (self._boxes.set_tool("select"), self._ask_calibration(length)))
+            QTimer.singleShot(0, self.move.trigger)
+            self._ask_calibration(length)

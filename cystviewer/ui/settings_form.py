@@ -9,6 +9,7 @@ from cystviewer.core import CystViewerError
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import Listing, list_models, load_model
 from cystviewer.models.settings import Setting, Settings
+from cystviewer.ui.warm_up import keep_triton_out
 from cystviewer.ui.widgets import button, column, label, row, show_sections
 
 
@@ -57,6 +58,7 @@ class ModelChooser(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        keep_triton_out()
         self.names, self.summary, self.card = QComboBox(), label(wrap=True), button("Card…", self._show_card)
         self.card.setToolTip("Its data, measured figures and limits")
         self.listings: list[Listing] = []

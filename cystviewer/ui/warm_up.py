@@ -4,6 +4,8 @@ import gc
 import sys
 from pathlib import Path
 
+from qtpy.QtGui import QOpenGLContext
+
 from cystviewer.models.devices import device_title, resolve_device
 from cystviewer.models.loaded import LoadedModel
 
@@ -14,9 +16,12 @@ def keep_triton_out() -> None:
     """Triton and Mesa each bring an LLVM, and importing Triton after Mesa has loaded crashes the process.
 
     torchvision, timm and torch's optimisers all import Triton if it is there, and do without it otherwise.
+    A window that is not yet drawn may not have loaded Mesa, so a context is made first.
     """
-    if sys.platform == "linux" and b"libLLVM" in Path("/proc/self/maps").read_bytes():
-        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+    if sys.platform == "linux" and "triton" not in sys.modules:
+        QOpenGLContext().create()
+        if b"libLLVM" in Path("/proc/self/maps").read_bytes():
+            sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
 def settle(model: LoadedModel) -> str:

@@ -10,7 +10,6 @@ from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Session
 from cystviewer.ui.study_actions import StudyActions
-from cystviewer.ui.warm_up import keep_triton_out
 
 
 class Workspace(QObject):
@@ -24,8 +23,6 @@ class Workspace(QObject):
         self.boxes = BoxLayer(self.canvas, self.session)
         self.actions = ReviewActions(window, self.session, self.canvas, self.boxes)
         self.commands = StudyActions(window, self.session, self.actions.ask_reader)
-        self.session.model_task.busy_changed.connect(keep_triton_out)
-        self.session.shown_changed.connect(keep_triton_out)
         window.installEventFilter(self)
 
     @classmethod

@@ -43,7 +43,9 @@ def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) ->
     index, placed = NameIndex(study.entries), defaultdict(list)
     if only and len(boxes.images) != 1:
         raise FileError(source, f"describes {len(boxes.images)} images, so they cannot all be {only}")
+    spoiled = set()
     for image in boxes.images:
+        entry = None
         try:
             key, frame = index.find(only) if only else index.find(image.name, image.other_name)
             entry = study.entries[key]
@@ -51,8 +53,10 @@ def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) ->
         except (LookupError, ValueError) as error:
             name = only or image.name.removeprefix(f"{source.absolute().as_posix()}/")
             boxes.problems.append(FileError(source, f"'{name}' {error}"))
+            spoiled.add(entry)
         except FileError as error:
             boxes.problems.append(error)
+            spoiled.add(entry)
     return {
         entry: BoxedImage(
             entry.key,
@@ -60,6 +64,7 @@ def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) ->
             crowds=[box for part in parts for box in part.crowds],
         )
         for entry, parts in placed.items()
+        if entry not in spoiled
     }
 
 

@@ -57,13 +57,12 @@ class NameIndex:
             ending, rest = parts[start:], parts[:start]
             if not (found := self._by_ending.get(ending)):
                 continue
-            found = [one for one in found if one[1]] or found
-            complete = [key for key, _ in found if len(_parts(key)) == len(ending)]
-            if complete:
-                return complete
+            complete = [(key, whole) for key, whole in found if len(_parts(key)) == len(ending)]
+            found = complete or found
+            keys = [key for key, whole in found if whole] or [key for key, _ in found]
             # `slide 2/001` is not `slide 1/001`, but `Annotations/001` may be `JPEGImages/001`.
             named_folder = rest and (rest[-1] in self._folders or any(map(str.isdigit, rest[-1])))
-            return [] if named_folder and rest[-1] not in ("annotations", "labels") else [key for key, _ in found]
+            return [] if not complete and named_folder and rest[-1] not in ("annotations", "labels") else keys
         return []
 
 

@@ -136,7 +136,7 @@ class Composer:
         others = self.photos.other_eggs
         if not others:
             return self._artefact(rng)
-        sprite = others[rng.integers(len(others))].sprite(rng)
+        sprite = others[int(rng.integers(len(others)))].sprite(rng)
         return _squeezed(sprite, rng.uniform(max(0.68, min(1, 0.45 / sprite.aspect)), 1.03))
 
     def _artefact(self, rng: Rng) -> Sprite:

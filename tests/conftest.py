@@ -1,0 +1,47 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import SPOTS, write_field
+
+settings.register_profile(
+    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("CYSTVIEWER_HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="session", autouse=True)
+def toy_plugins(tmp_path_factory):
+    """Installs the models of toy_models.py as a stranger's package would be."""
+    site = tmp_path_factory.mktemp("site")
+    (info := site / "toy_models-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: toy-models\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[cystviewer.models]\nspots = toy_models:Spots\neverything = toy_models:Everything\n"
+        "faulty = toy_models:Faulty\nbroken = no_such_module:Model\n"
+    )
+    sys.path.append(str(site))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (folder := os.environ.get("CYSTVIEWER_DATA")):
+        pytest.skip("CYSTVIEWER_DATA does not name the folder of real data")
+    return Path(folder)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A study of two slides, with the dark squares of SPOTS."""
+    for name, spots in SPOTS.items():
+        write_field(tmp_path / "study" / name, spots)
+    return tmp_path / "study"

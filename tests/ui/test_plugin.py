@@ -1,0 +1,86 @@
+"""CystViewer inside someone else's napari."""
+
+import json
+import subprocess
+import sys
+
+import napari
+import numpy as np
+import pytest
+import tifffile
+from support import opened, scanned, write_field
+
+
+@pytest.fixture
+def viewer(qtbot):
+    yield (viewer := napari.Viewer())
+    viewer.close()
+    qtbot.wait(20)
+
+
+def test_reader_sample_and_writer(viewer, tmp_path):
+    turned = {"resolution": (20_000, 20_000), "resolutionunit": "CENTIMETER", "extratags": [(274, "H", 1, 6)]}
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((30, 50), np.uint8), **turned)
+    (image,) = viewer.open(tmp_path, plugin="cystviewer")
+    assert (image.data.shape, tuple(image.scale), str(image.units[0])) == ((50, 30), (0.5, 0.5), "micrometer")
+    viewer.add_shapes([np.array([[4.75, 1.75], [9.75, 99]])], units=image.units)
+    viewer.layers.save(str(tmp_path / "b.json"), plugin="cystviewer")
+    saved = json.loads((tmp_path / "b.json").read_bytes())
+    assert saved["images"] == [{"id": 1, "file_name": "a.tif", "width": 30, "height": 50}]
+    assert saved["annotations"][0]["bbox"] == [4, 10, 26, 10]
+    viewer.layers.clear()
+    picture, truth = viewer.open_sample("cystviewer", "synthetic")
+    assert "synthetic" in picture.name and len(truth.data) == 2
+
+
+def test_a_large_folder_opens_as_a_study_whose_suggestions_are_never_written_as_truth(viewer, qtbot, tmp_path):
+    for at in range(13):
+        write_field(tmp_path / f"study/{at}.png", [(20, 20, 0.9), (90, 90, 0.8)])
+    scanned(review := opened(tmp_path / "study"))
+    review.judge(review.suggestions(review.study.entries["0.png"])[:1], accepted=True)
+    _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
+    panel.workspace.session.set_reader("ab")
+    viewer.open(tmp_path / "study", plugin="cystviewer")
+    qtbot.waitUntil(lambda: "boxes" in viewer.layers, timeout=20_000)
+    assert {"Worklist", "Gallery"} < set(viewer.window.dock_widgets) and len(viewer.layers["boxes"].data) == 2
+    viewer.layers["boxes"].save(str(tmp_path / "b.csv"), plugin="cystviewer")
+    assert (tmp_path / "b.csv").read_text("utf-8").splitlines()[1:] == ["0.png,egg,20.0,20.0,40.0,40.0,0,200,150,"]
+
+
+def test_the_panels_can_be_closed_and_opened_again(viewer, qtbot, folder):
+    dock, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
+    session = panel.workspace.session
+    session.set_reader("ab")
+    session.open(folder)
+    qtbot.waitUntil(lambda: bool(session.shown), timeout=20_000)
+    viewer.window.remove_dock_widget(dock)
+    del dock, panel
+    qtbot.wait(50)
+    _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
+    session.go(session.neighbour(1))
+    qtbot.waitUntil(lambda: panel.annotate.title.text().startswith("f2.png"), timeout=20_000)
+    assert panel.worklist.isVisible() and panel.worklist.tree.topLevelItemCount() == 2
+    assert [action.text() for action in panel.workspace.window.actions()].count("Scan all") == 1
+
+
+def test_a_model_runs_on_any_layer_and_lands_on_it(viewer, qtbot):
+    _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Run a model on a layer")
+    pixels = np.full((100, 120), 255, np.uint8)
+    pixels[30:50, 60:80] = 0
+    source = viewer.add_image(pixels, name="theirs", scale=(2, 2), translate=(500, -40), rotate=30)
+    panel.chooser.names.setCurrentText("spots")
+    panel.run.click()
+    qtbot.waitUntil(lambda: len(viewer.layers) == 3, timeout=20_000)
+    _, heat, boxes = viewer.layers
+    centre = source.data_to_world((39.5, 69.5))
+    assert boxes.data_to_world(boxes.data[0].mean(axis=0)) == pytest.approx(centre)
+    assert heat.world_to_data(centre) == pytest.approx((3.5, 6.5))
+
+
+def test_a_plugin_may_import_timm_after_the_viewer_has_opened():
+    code = (
+        "import napari; viewer = napari.Viewer(); viewer.screenshot(flash=False)\n"
+        "viewer.window.add_plugin_dock_widget('cystviewer', 'Run a model on a layer')\n"
+        "import timm; viewer.close(); print('alive')"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "alive\n"
