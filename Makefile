@@ -19,8 +19,14 @@ test: .venv/tools display-packages
 	$(BIN)/npe2 validate cystviewer --imports
 	$(SCREEN) $(BIN)/pytest
 
-benchmark: .venv/tools display-packages
-	$(SCREEN) $(BIN)/python benchmarks/run.py
+benchmark: .venv/tools .venv/peers display-packages
+	PYTHONPATH=.venv/peers YOLO_OFFLINE=1 $(BIN)/python benchmarks/detector.py
+	$(SCREEN) $(BIN)/python benchmarks/window.py
+	$(BIN)/python benchmarks/command_line.py
+
+# Ultralytics is a yardstick and no dependency, so it stays out of the environment.
+.venv/peers: | $(BIN)/pip
+	$(BIN)/pip install --no-deps --target $@ ultralytics
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

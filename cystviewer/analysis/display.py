@@ -22,8 +22,8 @@ def value_range(pixels: np.ndarray) -> tuple[float, float]:
     return low, max(high, low + 1)
 
 
-def to_uint8(pixels: np.ndarray, inverted: bool = False) -> np.ndarray:
-    low, high = value_range(pixels)
+def to_uint8(pixels: np.ndarray, inverted: bool = False, limits: tuple[float, float] | None = None) -> np.ndarray:
+    low, high = limits or value_range(pixels)
     if pixels.dtype != np.uint8 or high != 255:
         scaled = (pixels.astype(np.float32) - low) * (255 / (high - low))
         pixels = np.nan_to_num(scaled, copy=False).clip(0, 255).round().astype(np.uint8)
@@ -49,6 +49,15 @@ def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
         pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
     return cv2.resize(pixels, (width, height))
+
+
+def halvings(pixels: np.ndarray, side: int) -> list[np.ndarray]:
+    """One 8-bit or 16-bit frame of (1, rows, cols, channels), and its halvings that are at least `side` long."""
+    levels = [pixels]
+    if len(pixels) == 1 and pixels.shape[3] in (1, 3) and pixels.dtype in (np.uint8, np.uint16):
+        while max(size := np.floor_divide(levels[-1].shape[1:3], 2)) >= side and min(size):
+            levels.append(resized(levels[-1][0], size[1], size[0]).reshape(1, *size, -1))
+    return levels
 
 
 def fitted(pixels: np.ndarray, side: int) -> np.ndarray:

@@ -16,13 +16,25 @@ class ConvNorm(nn.Sequential):
         )
 
 
+class _Pointwise(nn.Module):
+    """A 1×1 convolution as a matrix product, which on small channels-last maps has far less overhead."""
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(conv.weight.flatten(1).T.contiguous()), conv.bias
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return nn.functional.linear(x.permute(0, 2, 3, 1), self.weight.T, self.bias).permute(0, 3, 1, 2)
+
+
 def fold_batch_norms(network: nn.Module) -> None:
     """Merge each `ConvNorm`'s norm into its convolution, for inference only."""
     for block in network.eval().modules():
         if isinstance(block, ConvNorm):
             conv, norm, _ = block
             assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-            block[0] = fuse_conv_bn_eval(conv, norm)
+            conv = fuse_conv_bn_eval(conv, norm)
+            block[0] = _Pointwise(conv) if conv.kernel_size == conv.stride == (1, 1) else conv
             del block[1]
 
 

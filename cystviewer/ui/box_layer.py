@@ -12,6 +12,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from cystviewer.analysis.detection import Outcome
 from cystviewer.core import Box
 from cystviewer.core.result import confidence
+from cystviewer.study.records import Mark
 from cystviewer.study.review import Suggestion
 from cystviewer.ui.canvas import Canvas, assign
 from cystviewer.ui.layer_data import box_around, placement, rectangle
@@ -28,6 +29,7 @@ class Drawn(NamedTuple):
     box: Box
     text: str
     colour: str
+    stressed: bool = False
 
 
 class BoxCanvas:
@@ -50,6 +52,7 @@ class BoxCanvas:
             text=text,
             face_color="transparent",
             opacity=1,
+            edge_color=MINE,
             **placement(shown.image),
         )
         self._viewer.layers.append(self.layer)
@@ -68,17 +71,20 @@ class BoxCanvas:
         if (drawn, width) == self._drawn:
             return
         self._drawn = (drawn, width)
-        with layer.block_thumbnail_update(), layer.events.set_data.blocker():
-            layer.selected_data = set()
-            layer.text.color, layer.current_edge_color, layer.current_edge_width = MINE, MINE, width
+        layer.selected_data = set()
+        # Each of these setters would redraw the layer, so their events are held back and it is redrawn once.
+        with layer.block_thumbnail_update(), layer.events.blocker_all(), layer.text.events.blocker_all():
+            layer.text.color = MINE
             layer.data = [(rectangle(one.box), "rectangle") for one in drawn]
             layer.features = _features(drawn)
             if drawn:
                 colours = [one.colour for one in drawn]
-                layer.edge_color, layer.edge_width = colours, width
+                layer.edge_color = colours
+                layer.edge_width = [width * (2 if one.stressed else 1) for one in drawn]
                 layer.text.color = {"array": colours, "default": MINE}
             layer.refresh_text()
         layer.events.set_data()
+        assign(layer, {"current_edge_width": width})
 
 
 def _features(drawn: Sequence[Drawn]) -> dict[str, np.ndarray]:
@@ -90,11 +96,11 @@ def _features(drawn: Sequence[Drawn]) -> dict[str, np.ndarray]:
     }
 
 
-def _drawn(item: Item, usual_label: str) -> Drawn:
+def _drawn(item: Item, usual_label: str, current: bool) -> Drawn:
     """The state shows in a sign as well as in the colour. The usual label is left out, or a cluster is all text."""
     label = "" if item.box.label == usual_label else item.box.label.replace("_", " ")
     if isinstance(item, Suggestion):
-        return Drawn(item.box, f"? {confidence(item.box):.2f} {label}".strip(), SUGGESTED)
+        return Drawn(item.box, f"? {confidence(item.box):.2f} {label}".strip(), SUGGESTED, current)
     return Drawn(item.box, label or "OK", MINE)
 
 
@@ -146,12 +152,17 @@ class BoxLayer(QObject):
         try:
             if shown and not self._boxes.present:
                 self._create(shown)
+            clicked = self.selected_items()
             self._shown, self._frame = shown, self._canvas.frame
             items = review.items(shown.entry) if shown else []
             self._items = [item for item in items if item.box.frame == self._frame]
             usual = next(iter(review.study.labels), "")
-            self._boxes.draw(shown, [_drawn(item, usual) for item in self._items])
-            chosen = {at for at, item in enumerate(self._items) if shown and selected == (shown.entry, item)}
+            current = selected[1] if shown and selected and selected[0] is shown.entry else None
+            # A suggestion that the gallery points at gets a heavier line. Handles, which would hide a small egg,
+            # appear once it is clicked.
+            held = current in clicked or isinstance(current, Mark)
+            self._boxes.draw(shown, [_drawn(item, usual, item == current) for item in self._items])
+            chosen = {at for at, item in enumerate(self._items) if held and item == current}
             if not (chosen and chosen <= self.layer.selected_data) and chosen != self.layer.selected_data:
                 self.layer.selected_data = chosen
             if shown:
@@ -160,6 +171,15 @@ class BoxLayer(QObject):
             self._draw_outcomes(shown)
         finally:
             self._updating = False
+
+    def warm_up(self) -> None:
+        """Draw a suggestion once, off screen. The first of each letter and line takes OpenGL long to prepare."""
+        if self._shown and self._boxes.present:
+            self._updating = True
+            self._boxes.draw(self._shown, [Drawn(Box(0, 0, 9, 9), "? 0.123456789 OK", SUGGESTED)])
+            self.layer.selected_data = {0}
+            self._canvas.viewer.screenshot(flash=False)
+            self.draw()
 
     def _place(self, shown: Shown) -> None:
         self._boxes.place(shown)

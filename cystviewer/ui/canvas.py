@@ -61,9 +61,9 @@ class Canvas(QObject):
             self._put("image", ImageLayer, data, properties | {"name": "image"})
         self.image_changed.emit()
         overlays, entry = self.viewer.canvas.overlays, self._session.entry
-        overlays.scale_bar.update({"visible": bool(shown), "font_size": 9, "box_color": (0, 0, 0, 0.45)})
+        assign(overlays.scale_bar, {"visible": bool(shown), "font_size": 9, "box_color": (0, 0, 0, 0.5)})
         fault = f"{entry.name} {entry.error}" if entry and entry.error and not shown else ""
-        overlays.text.update({"visible": bool(fault), "text": textwrap.fill(fault, 70)})
+        assign(overlays.text, {"visible": bool(fault), "text": textwrap.fill(fault, 70)})
         if shown:
             self._aim(shown)
         self.show_result()
@@ -84,20 +84,23 @@ class Canvas(QObject):
             self.show_frame(box.frame)
             centre, span = box.centre, np.minimum(span, 5 * max(box.width, box.height, 10))
         scale = placement(shown.image)["scale"]
-        self.viewer.scene.camera.center = (np.array(centre[::-1]) - 0.5) * scale
-        self.viewer.scene.camera.zoom = float(np.min(self.viewer.canvas.size / (span * scale)))
+        camera, middle = self.viewer.scene.camera, (np.array(centre[::-1]) - 0.5) * scale
+        zoom = float(np.min(self.viewer.canvas.size / (span * scale)))
+        if not np.allclose((*camera.center[-2:], camera.zoom), (*middle, zoom)):
+            camera.center, camera.zoom = middle, zoom
 
-    def _put(self, name: str, kind: type[Layer], data: np.ndarray, properties: dict[str, Any]) -> None:
+    def _put(self, name: str, kind: type[Layer], data: Any, properties: dict[str, Any]) -> None:
         layer: Any = self._layers.get(name)
-        rgb = properties.pop("rgb", None)
-        if layer in self.viewer.layers and (layer.ndim, getattr(layer, "rgb", None)) == (data.ndim - bool(rgb), rgb):
+        fixed = {key: properties[key] for key in ("rgb", "multiscale") if key in properties}
+        fixed["ndim"] = len(properties["scale"])
+        if layer in self.viewer.layers and all(getattr(layer, key) == value for key, value in fixed.items()):
             layer.data = data
             assign(layer, properties | {"visible": True})
             return
         if layer in self.viewer.layers:
             self.viewer.layers.remove(layer)
         selection = self.viewer.layers.selection.active
-        self._layers[name] = layer = kind(data, **properties, **({} if rgb is None else {"rgb": rgb}))
+        self._layers[name] = layer = kind(data, **properties)
         layer.editable = False
         above = self.viewer.layers.index(self.image_layer) + 1 if self.image_layer else 0
         self.viewer.layers.insert(above, layer)
@@ -141,8 +144,8 @@ class Canvas(QObject):
                 self.viewer.layers.remove(layer)
 
 
-def assign(layer: Layer, properties: dict[str, Any]) -> None:
-    """Set only those that differ, since each setter redraws the layer."""
+def assign(layer: Any, properties: dict[str, Any]) -> None:
+    """Set only those that differ, since each setter of a layer or overlay redraws it."""
     for name, value in properties.items():
         now = getattr(layer, name)
         if name == "units":

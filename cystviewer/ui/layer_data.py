@@ -31,22 +31,23 @@ def placement(image: Image, ndim: int = 2) -> dict[str, Any]:
     return {"scale": (*[1.0] * (ndim - 2), *scale), "units": (*["pixel"] * (ndim - 2), unit, unit)}
 
 
-def image_layer(image: Image, pixels: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-    """A layer's data and properties, from the pixels of any level. Channels that are not RGB get a slider."""
-    frames, rows, cols, channels = pixels.shape
-    low, high = value_range(pixels)
+def image_layer(image: Image, levels: Sequence[np.ndarray]) -> tuple[Any, dict[str, Any]]:
+    """A layer's data and properties, from the pixels at one or more sizes. Channels that are not RGB get a slider."""
+    frames, rows, cols, channels = levels[0].shape
+    limits = value_range(levels[0])
     if image.rgb:  # napari applies no contrast limits to colour
-        data = to_uint8(pixels)
+        data = [to_uint8(pixels, limits=limits) for pixels in levels]
         properties: dict[str, Any] = {"contrast_limits": (0, 255)}
     else:
-        data = np.moveaxis(pixels, 3, 0) if channels > 1 else pixels[..., 0]
-        properties = {"contrast_limits": (low, high), "colormap": "gray_r" if image.inverted else "gray"}
+        data = [np.moveaxis(pixels, 3, 0) if channels > 1 else pixels[..., 0] for pixels in levels]
+        properties = {"contrast_limits": limits, "colormap": "gray_r" if image.inverted else "gray"}
     if frames == 1 and (image.rgb or channels == 1):
-        data = data[0]
-    place = placement(image, data.ndim - image.rgb)
-    step = np.array([1, 1, image.shape[1] / rows, image.shape[2] / cols])[image.rgb - data.ndim :]
+        data = [pixels[0] for pixels in data]
+    ndim = data[0].ndim - image.rgb
+    place, step = placement(image, ndim), np.array([1, 1, image.shape[1] / rows, image.shape[2] / cols])[-ndim:]
     on_grid = {"scale": tuple(step * place["scale"]), "translate": tuple((step - 1) / 2 * place["scale"])}
-    return data, properties | place | on_grid | {"rgb": image.rgb}
+    kind = {"rgb": image.rgb, "multiscale": len(data) > 1}
+    return data if len(data) > 1 else data[0], properties | place | on_grid | kind
 
 
 def grid_of(layer: ImageLayer) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def grid_of(layer: ImageLayer) -> dict[str, Any]:
 
 def result_layer(result: Image, source: ImageLayer) -> tuple[np.ndarray, dict[str, Any]]:
     """A model's picture, in its place on the layer of the image that it came from."""
-    data, properties = image_layer(result, result.pixels)
+    data, properties = image_layer(result, [result.pixels])
     data = data.reshape((1,) * (source.ndim + result.rgb - data.ndim) + data.shape)
     first_centre = np.add(result.offset, np.divide(result.scale, 2)) - 0.5
     ahead = source.ndim - 2

@@ -38,7 +38,7 @@ def _read(path: str | list[str]) -> list[LayerData]:
 
 
 def _layer(image: Image) -> LayerData:
-    data, properties = image_layer(image, image.pixels)
+    data, properties = image_layer(image, [image.pixels])
     return data, properties | {"name": image.name}, "image"
 
 

@@ -13,6 +13,7 @@ from cystviewer.reports.results import result_sections
 from cystviewer.study.entry import Entry
 from cystviewer.study.review import counted
 from cystviewer.ui import warm_up
+from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
@@ -21,9 +22,9 @@ from cystviewer.workflows.scan import scan
 
 
 class ModelsPanel(QWidget):
-    def __init__(self, window: QWidget, session: Session, canvas: Canvas) -> None:
+    def __init__(self, window: QWidget, session: Session, canvas: Canvas, boxes: BoxLayer) -> None:
         super().__init__()
-        self._session, self._canvas = session, canvas
+        self._session, self._canvas, self._boxes = session, canvas, boxes
         self._warm: set[LoadedModel] = set()
         self.chooser, self.details = (ModelChooser(), QTextBrowser())
         self.scan_all = self._action(window, "Scan all", "F5", partial(self._scan, True))
@@ -93,6 +94,8 @@ class ModelsPanel(QWidget):
             return " ".join([", ".join(str(part) for part in parts if part) + ".", *notes])
 
         session.say("" if model in self._warm else warm_up.NOTICE)
+        if not self._warm:
+            self._boxes.warm_up()
         task.start("Scanning", work, session.say)
 
     def _arrived(self, entry: Entry, error: str | None, notes: list[str]) -> None:

@@ -21,7 +21,7 @@ class ReviewPanel(QTabWidget):
         super().__init__()
         self.workspace = space = Workspace.of(napari_viewer)
         session, actions, commands = space.session, space.actions, space.commands
-        self.models = ModelsPanel(space.window, session, space.canvas)
+        self.models = ModelsPanel(space.window, session, space.canvas, space.boxes)
         loaded = [listing.model.model for listing in self.models.chooser.listings if listing.model]
         self.annotate = AnnotatePanel(
             session, actions, [name for one in loaded for name in (*one.labels, *one.other_labels)]

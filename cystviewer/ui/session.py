@@ -10,6 +10,7 @@ import numpy as np
 from cachetools import LRUCache
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from cystviewer.analysis.display import halvings
 from cystviewer.core import CystViewerError, FileError, Image
 from cystviewer.formats.limits import FRAME_PIXELS
 from cystviewer.models import Context
@@ -23,15 +24,26 @@ from cystviewer.ui.workers import Task, Worker
 
 Item = Mark | Suggestion
 RETRY_MS = 10_000
-REFRESH_MS = 250
+REFRESH_MS = 400
+PAINT_MS = 60
+"""Reading ahead waits this long, so that it does not slow the drawing of the image just shown."""
+CACHE_BYTES = 128 * 2**20
+SCREEN_SIDE = 900
 
 
 @dataclass(frozen=True)
 class Shown:
     entry: Entry
     image: Image
-    pixels: np.ndarray
-    """Of the largest level that fits in memory."""
+    pixels: list[np.ndarray]
+    """The largest level that fits in memory, and then halvings of it down to about the size of a screen."""
+
+    def same_as(self, other: "Shown | None") -> bool:
+        return bool(
+            other
+            and (self.entry, self.image.spacing_mm) == (other.entry, other.image.spacing_mm)
+            and self.pixels is other.pixels
+        )
 
 
 class Session(QObject):
@@ -62,11 +74,13 @@ class Session(QObject):
         """The entries that the worklist's filter lets through."""
         self.problems: list[str] = []
         self.model_task, self.file_task = (Task(self, name, self.say) for name in ("model", "files"))
-        self._loader, self._disk = Worker(self, "loader"), Worker(self, "disk")
-        self._pixels: LRUCache[ImageId, np.ndarray] = LRUCache(256 * 2**20, lambda pixels: pixels.nbytes)
+        self._loader, self._disk = Worker(self, "loader", urgent=True), Worker(self, "disk")
+        self._pixels: LRUCache[ImageId, list[np.ndarray]] = LRUCache(CACHE_BYTES, lambda levels: levels[0].nbytes)
         self._touched: dict[Entry, None] = {}
         self._offer = False
+        self._ahead: Shown | None = None
         self._refresh = QTimer(self, singleShot=True, interval=REFRESH_MS, timeout=self._announce_touched)
+        self._look_ahead = QTimer(self, singleShot=True, interval=PAINT_MS, timeout=self._read_ahead)
         self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
         self._retry.start()
 
@@ -141,6 +155,8 @@ class Session(QObject):
         self.selected = (entry, item) if item else self._best_suggestion()
         if moved:
             self.entry_changed.emit()
+            if self._ahead and self._ahead.entry is entry and not self.review.study.autosave.unsaved:
+                self._show(self._ahead)
         if moved or not self.shown:
             self.reload()
         self.selection_changed.emit()
@@ -178,20 +194,27 @@ class Session(QObject):
         if (pixels := self._pixels.get(entry.identity)) is None:
             fitting = (at for at, (_, rows, cols, _) in enumerate(image.levels) if rows * cols <= FRAME_PIXELS)
             level = next(fitting, len(image.levels) - 1)
-            pixels = np.ascontiguousarray(image.read_level(level))
-            if pixels.nbytes <= self._pixels.maxsize:
+            pixels = halvings(np.ascontiguousarray(image.read_level(level)), SCREEN_SIDE)
+            if pixels[0].nbytes <= CACHE_BYTES:
                 self._pixels[entry.identity] = pixels
         return Shown(entry, image, pixels)
 
     def _show(self, shown: Shown | None) -> None:
-        if shown and shown.entry is self.entry and self.review:
+        """What was read ahead shows at once, and again only if the file or its calibration has changed since."""
+        if shown and shown.entry is self.entry and self.review and not shown.same_as(self.shown):
             self.shown = shown
             self.review.note_viewed(shown.entry)
             self.shown_changed.emit()
             self._report_problems()
             self.touch(shown.entry)
-            if following := self.neighbour(1):
-                self._loader.submit(partial(self._read, self.review.study, following))
+            self._look_ahead.start()
+
+    def _read_ahead(self) -> None:
+        if self.review and (following := self.neighbour(1)):
+            self._loader.submit(partial(self._read, self.review.study, following), self._keep_ahead)
+
+    def _keep_ahead(self, shown: Shown) -> None:
+        self._ahead = shown
 
     def _unreadable(self, entry: Entry, error: CystViewerError) -> None:
         entry.error = error.cause if isinstance(error, FileError) else str(error)
@@ -252,7 +275,7 @@ class Session(QObject):
         return self.review is None or self.review.study.autosave.flush()
 
     def close(self) -> None:
-        for timer in (self._refresh, self._retry):
+        for timer in self.findChildren(QTimer):
             timer.stop()
         for worker in self.findChildren(Worker):
             worker.close()

@@ -1,6 +1,7 @@
 """Making a model's first run safe beside an open window, and its later ones smooth."""
 
 import gc
+import os
 import sys
 from pathlib import Path
 
@@ -25,11 +26,15 @@ def keep_triton_out() -> None:
 
 
 def settle(model: LoadedModel) -> str:
-    """Call after a model's first run. Returns the name of its device.
+    """Call from the model's thread after its first run. Returns the name of its device.
 
     A full garbage collection over all that torch and napari have loaded would stop the window for a few tenths
-    of a second now and then, so what is alive now is taken out of the collector's rounds.
+    of a second now and then, so what is alive now is taken out of the collector's rounds. And torch leaves the
+    window one core, since its threads wait for each other by spinning.
     """
     gc.collect()
     gc.freeze()
-    return device_title(resolve_device(model.device) if "torch" in sys.modules else "cpu")
+    if not (torch := sys.modules.get("torch")):
+        return device_title("cpu")
+    torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))
+    return device_title(resolve_device(model.device))

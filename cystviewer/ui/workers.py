@@ -5,6 +5,8 @@ between yields. These use plain threads.
 """
 
 import logging
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -19,7 +21,13 @@ from cystviewer.core import Cancelled, CystViewerError
 from cystviewer.models import Context
 from cystviewer.models.context import Stopwatch
 
-PROGRESS_SECONDS = 0.1
+PROGRESS_SECONDS = 0.4
+
+
+def _give_way() -> None:
+    """Let the window have the processor first. Other systems favour the foreground by themselves."""
+    if sys.platform == "linux":  # where a thread has a niceness of its own
+        os.nice(10)
 
 
 class Worker(QObject):
@@ -27,9 +35,9 @@ class Worker(QObject):
 
     _posted = Signal(object)
 
-    def __init__(self, parent: QObject, name: str) -> None:
+    def __init__(self, parent: QObject, name: str, urgent: bool = False) -> None:
         super().__init__(parent)
-        self._thread, self._closed = ThreadPoolExecutor(1, name), False
+        self._thread, self._closed = ThreadPoolExecutor(1, name, None if urgent else _give_way), False
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def post(self, call: Callable[..., object], *arguments: Any) -> None:

@@ -51,6 +51,8 @@ class Side:
         species = Counter(path.parent for path in self.other_eggs)
         repeats = [round((max(species.values()) / species[path.parent]) ** 0.5) for path in self.other_eggs]
         others = [egg for egg, times in zip(others, repeats, strict=True) for _ in range(times)]
+        # Eggs on tape are what the detector is for, so they count twice.
+        eggs += [egg for egg, path in zip(eggs, self.eggs, strict=True) if path.parent.match(EGG_FOLDERS[0])]
         return Photos(eggs, others, [grey(open_image(path)) for path in self.negatives])
 
 

@@ -1,4 +1,4 @@
-"""The dense method: one pass of the network at each size, then a closer look at what it found."""
+"""The dense method: one pass at a known scale; else a pass at each size, then a closer look at each find."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ SMALLEST = 28
 """The shortest egg, in pixels of the network's input, that a pass looks for."""
 SPAN = 2.9
 """The ratio of the longest egg to the shortest that one pass covers."""
-KNOWN_LENGTH = 44
+KNOWN_LENGTH = 56
 """The length to which an egg of known size is scaled."""
 TOLERANCE = 1.7
 """How many times longer or shorter than a known length a find may be."""
@@ -36,33 +36,39 @@ class Scanner:
     device: str
     memory_share: float = 1.0
 
-    @torch.inference_mode()
     def scan(self, grey: np.ndarray, shortest: float, longest: float, progress: Callable[[float], None]) -> Sightings:
-        """Find eggs with lengths in that range, or near that length if the two are equal."""
-        passes = max(1, math.ceil(math.log(longest / shortest, SPAN)))
-        first = min((KNOWN_LENGTH if shortest == longest else SMALLEST) / shortest, MAX_ENLARGEMENT)
+        """Find eggs with lengths in that range or, in one pass, near that length if the two are equal."""
+        if shortest == longest:
+            seen = self._pass(grey, min(KNOWN_LENGTH / shortest, MAX_ENLARGEMENT), WEAKEST, progress)
+            keep = np.abs(np.log(lengths(seen.boxes) / shortest)) < math.log(TOLERANCE)
+            boxes, scores = _merged(seen.boxes[keep], seen.scores[keep])
+            return seen._replace(boxes=boxes, scores=scores)
         pyramid = [grey]
         while min(pyramid[-1].shape) >= 64:
             pyramid.append(resized(pyramid[-1], pyramid[-1].shape[1] // 2, pyramid[-1].shape[0] // 2))
-        proposals, heats = [], []
-        for scale in first / SPAN ** np.arange(passes):
-            source = _level_for(pyramid, scale)
-            small = resized(source, *(max(1, round(size * scale)) for size in grey.shape[::-1]))
-            logits, boxes = self._tiled(small, progress if scale == first else lambda _: None)
-            stretch = np.divide(grey.shape, small.shape)
-            scores = _sigmoid(logits)
-            strong = scores >= PROPOSED
-            proposals.append(_merged(boxes[strong] * np.tile(stretch[::-1], 2), scores[strong]))
-            heats.append((scores, stretch * STRIDE))
-        boxes, scores = (np.concatenate(part) for part in zip(*proposals, strict=True))
-        boxes, scores = _merged(boxes, scores, nested=True)
-        boxes, scores = self._closer(pyramid, boxes, scores, progress)
-        keep = scores >= WEAKEST
-        if shortest == longest:
-            keep &= np.abs(np.log(lengths(boxes) / shortest)) < math.log(TOLERANCE)
-        boxes, scores = _merged(boxes[keep], scores[keep])
-        return Sightings(boxes, scores, _overlaid(heats), tuple(heats[0][1]))
+        scales = min(SMALLEST / shortest, MAX_ENLARGEMENT) / SPAN ** np.arange(math.log(longest / shortest, SPAN))
+        passes = [self._pass(grey, scale, PROPOSED, lambda _: progress(0), pyramid) for scale in scales]
+        boxes, scores = np.vstack([one.boxes for one in passes]), np.hstack([one.scores for one in passes])
+        boxes, scores = self._closer(pyramid, *_merged(boxes, scores, nested=True), progress)
+        boxes, scores = _merged(boxes[scores >= WEAKEST], scores[scores >= WEAKEST])
+        return Sightings(boxes, scores, _overlaid(passes), passes[0].cell)
 
+    def _pass(
+        self,
+        grey: np.ndarray,
+        scale: float,
+        weakest: float,
+        progress: Callable[[float], None],
+        pyramid: list[np.ndarray] | None = None,
+    ) -> Sightings:
+        size = (max(1, round(side * scale)) for side in grey.shape[::-1])
+        small = resized(_level_for(pyramid, scale) if pyramid else grey, *size)
+        logits, boxes = self._tiled(small, progress)
+        (down, across), scores = np.divide(grey.shape, small.shape), _sigmoid(logits)
+        found = _merged(boxes[scores >= weakest] * (across, down, across, down), scores[scores >= weakest])
+        return Sightings(*found, scores, (down * STRIDE, across * STRIDE))
+
+    @torch.inference_mode()
     def _infer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logits, boxes = self.network(as_batch(inputs, self.device))
         return logits.cpu().numpy(), boxes.cpu().numpy()
@@ -74,7 +80,7 @@ class Scanner:
         logits, boxes = np.empty((rows, cols), np.float32), np.empty((rows, cols, 4), np.float32)
         starts = list(itertools.product(*(range(0, size, tile) for size in grey.shape)))
         for done, (y, x) in enumerate(starts):
-            progress(0.8 * done / len(starts))
+            progress(done / len(starts))
             top, left = max(0, y - TILE_MARGIN), max(0, x - TILE_MARGIN)
             part = inputs[None, top : y + tile + TILE_MARGIN, left : x + tile + TILE_MARGIN]
             part_logits, part_boxes = self._infer(part)
@@ -168,10 +174,10 @@ def _merged(boxes: np.ndarray, scores: np.ndarray, nested: bool = False) -> tupl
     return np.reshape(kept, (-1, 4)), np.array(best_scores)
 
 
-def _overlaid(heats: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def _overlaid(passes: list[Sightings]) -> np.ndarray:
     """The highest score of any pass, on the first one's cells."""
-    heat, cell = heats[0]
-    for coarse, coarse_cell in heats[1:]:
-        size = np.maximum(np.round(coarse.shape * coarse_cell / cell).astype(int), heat.shape)
-        heat = np.maximum(heat, cv2.resize(coarse, size[::-1])[: heat.shape[0], : heat.shape[1]])
+    heat = passes[0].heat
+    for coarse in passes[1:]:
+        size = np.maximum(np.round(coarse.heat.shape * np.divide(coarse.cell, passes[0].cell)).astype(int), heat.shape)
+        heat = np.maximum(heat, cv2.resize(coarse.heat, size[::-1])[: heat.shape[0], : heat.shape[1]])
     return heat

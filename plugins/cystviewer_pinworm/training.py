@@ -20,7 +20,7 @@ class Recipe(NamedTuple):
     window_steps: int
 
 
-RECIPES = {"laptop": Recipe(1000, 100), "shipped": Recipe(10_000, 800)}
+RECIPES = {"laptop": Recipe(1000, 100), "shipped": Recipe(9000, 600)}
 PAPER_THRESHOLD = 0.8
 _NOT_STATED = "licence not stated"
 DATA = (

@@ -154,7 +154,7 @@ def test_threshold_heatmap_filter_and_gallery_click(launch, folder):
     ui.settle()
     assert ui.panel.gallery.list.count() == 4 and len(ui.texts()) == 3
     ui.click_item(ui.panel.gallery.list, ui.panel.gallery.list.item(1))
-    assert ui.session.entry.key == "s1/f2.png" and ui.layer.selected_data == {0}
+    assert ui.session.entry.key == "s1/f2.png" and ui.session.selected[1].box.score == 0.8
     ui.panel.worklist.filter.setCurrentText("with open suggestions")
     ui.press("PgDown")
     assert ui.session.entry.key == "s2/f1.png"

@@ -51,15 +51,33 @@ def _sprite(light: np.ndarray, depth: np.ndarray, outline: np.ndarray) -> Sprite
 
 
 def pinworm_egg(rng: Rng) -> Sprite:
-    """A smooth double shell, flat on one side, round a folded larva or a granular embryo."""
-    outline = _oval(rng, rng.uniform(0.42, 0.57), 0.012, rng.uniform(0, 0.2), rng.uniform(0.5, 0.95))
-    depth, shell = depth_in(outline), rng.uniform(2.8, 5.5)
-    if rng.random() < 0.45:
-        light = _air_edge(rng, depth, rng.uniform(2.5, 8)) * rng.uniform(0.4, 1.3)
+    """A smooth shell, flat on one side, round a folded larva or a granular embryo.
+
+    Glue can make the contents all but invisible, and air can be trapped against the shell.
+    """
+    outline = _oval(rng, rng.uniform(0.42, 0.58), 0.012, rng.uniform(0, 0.2), rng.uniform(0.5, 0.95))
+    depth, shell, clear = depth_in(outline), rng.uniform(2.8, 5.5), rng.random() < 0.4
+    if rng.random() < (0.3 if clear else 0.45):
+        light = _air_edge(rng, depth, rng.uniform(1.5, 4 if clear else 8)) * rng.uniform(0.4, 1.3)
     else:
-        light = _thin_edge(rng, depth) * rng.uniform(0.2, 0.7)
-    light += _thin_edge(rng, depth - shell) * rng.uniform(0.08, 0.4)
-    if rng.random() < 0.7:
+        light = _thin_edge(rng, depth) * rng.uniform(0.25, 0.7)
+    light += _thin_edge(rng, depth - shell) * (rng.uniform(0, 0.2) if clear else rng.uniform(0.08, 0.4))
+    light += _contents(rng, depth, shell) * (rng.uniform(0, 0.35) if clear else 1)
+    light += ramp(depth, 0, 2) * (rng.uniform(-0.2, 0.1) + _Y * rng.normal(0, 0.003)) * (0.4 if clear else 1)
+    if rng.random() < 0.45:  # the curved side acts as a lens
+        width = rng.uniform(1.5, 4)
+        lens = _band(depth, shell, 1.4) * rng.uniform(0.2, 0.9) - _band(depth, shell + 1.6 * width, width)
+        light += lens * ramp(_Y * rng.choice([1, 1, 1, -1]), rng.uniform(0, 35), -8) * rng.uniform(0.08, 0.5)
+    if rng.random() < 0.25:
+        size = rng.uniform(0.12, 0.8)
+        pocket = _oval(rng, 1 - 0.65 * size, 0.15 * size) * size + rng.normal(0, (9, 3))
+        inside = np.minimum(depth_in(pocket), depth - 2)
+        light += _air_edge(rng, inside, rng.uniform(1.5, 5)) * rng.uniform(0.3, 1)
+    return _sprite(light, depth, outline)
+
+
+def _contents(rng: Rng, depth: np.ndarray, shell: float) -> np.ndarray:
+    if rng.random() < 0.75:
         body = depth - shell - rng.uniform(0.5, 4) + noise(rng, SQUARE, 22) * rng.uniform(0, 1.5)
         fold = _Y - rng.normal(0, 3) - _X * rng.normal(0, 0.1) - _X**2 * rng.normal(0, 0.003)
         crease = _thin_edge(rng, fold / rng.uniform(1, 2)) * _band(_X, rng.normal(0, 10), rng.uniform(16, 40))
@@ -70,21 +88,19 @@ def pinworm_egg(rng: Rng) -> Sprite:
         inner = _oval(rng, rng.uniform(0.38, 0.52), 0.07) * rng.uniform(0.55, 0.8) + (rng.normal(0, 4), 0)
         body = np.minimum(depth_in(inner), depth - shell - 1)
         texture = _grains(rng, 1.2, 2.6) * rng.uniform(0.04, 0.15)
-    light += (texture - rng.uniform(-0.02, 0.22)) * ramp(body, -1, 2)
-    light += _thin_edge(rng, body) * rng.uniform(0.03, 0.25)
-    light += ramp(depth, 0, 2) * (rng.uniform(-0.2, 0.1) + _Y * rng.normal(0, 0.003))
-    return _sprite(light, depth, outline)
+    return (texture - rng.uniform(-0.02, 0.22)) * ramp(body, -1, 2) + _thin_edge(rng, body) * rng.uniform(0.03, 0.25)
 
 
 def bubble(rng: Rng) -> Sprite:
-    """Round, or squeezed by the tape into any shape, and empty."""
-    if rng.random() < 0.35:
-        outline = _oval(rng, rng.uniform(0.85, 1), 0.02)
-    else:
-        outline = _oval(rng, rng.uniform(0.3, 0.9), rng.uniform(0.03, 0.35), rng.uniform(0, 0.5))
+    """Round, or squeezed by the tape into any shape, and empty. One with a fine rim is never egg-shaped."""
+    aspect = rng.uniform(0.85, 1) if rng.random() < 0.25 else rng.uniform(0.25, 0.9)
+    rim = np.exp(rng.uniform(0.7, 3.2)) if rng.random() < 0.7 else 0
+    could_pass = 0.33 < aspect < 0.68 and rim < 9
+    lumps = rng.uniform(0.2, 0.45) if could_pass else np.exp(rng.uniform(-4, -1.2))
+    outline = _oval(rng, aspect, lumps, rng.uniform(0, 0.4))
     depth = depth_in(outline)
-    if rng.random() < 0.65:
-        light = _air_edge(rng, depth, np.exp(rng.uniform(0.7, 3.2))) * rng.uniform(0.3, 1.8)
+    if rim:
+        light = _air_edge(rng, depth, rim) * rng.uniform(0.4, 1.9)
     else:
         light = _thin_edge(rng, depth) * rng.uniform(0.15, 0.8)
     if rng.random() < 0.3:
@@ -127,7 +143,7 @@ def foreign_body(rng: Rng) -> Sprite:
         inside = _grains(rng) * rng.uniform(0.02, 0.15) * ramp(depth, 6, 14) - rng.uniform(0, 0.5)
     elif kind == 1:  # growth rings round an off-centre point
         rings = np.hypot((_X - rng.normal(0, 15)) * aspect, _Y) / rng.uniform(0.8, 2.5)
-        inside = np.sin(rings) * rng.uniform(0, 0.08) - rng.uniform(0, 0.8)
+        inside = np.sin(rings) * rng.uniform(0.04, 0.12) - rng.uniform(0.1, 0.8)
     elif kind == 2:  # a thin shell, filled to the wall with yolk cells
         inside = np.abs(_grains(rng, 3, 9)) * rng.uniform(0.08, 0.3) - rng.uniform(0.2, 0.9)
     else:  # cross walls

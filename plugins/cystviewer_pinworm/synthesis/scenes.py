@@ -42,7 +42,7 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 class Composer:
     """Makes scenes. Drawing is slow, so a stock of `variety` eggs, and more artefacts, is drawn once."""
 
-    def __init__(self, photos: Photos, seed: int, variety: int, drawn_share: float = 0.3) -> None:
+    def __init__(self, photos: Photos, seed: int, variety: int, drawn_share: float = 0.36) -> None:
         rng = np.random.default_rng(seed)
         self.photos, self._drawn_share = photos, drawn_share
         self.lures: Sequence[CutOut] = ()
@@ -96,7 +96,7 @@ class Composer:
         self, rng: Rng, field: np.ndarray, eggs: list[np.ndarray], decoys: list[np.ndarray], length: float
     ) -> Scene:
         side = len(field)
-        for _ in range(rng.poisson(0.35)):
+        for _ in range(rng.poisson(0.5)):
             self._put(rng, field, self._artefact(rng), length * rng.uniform(0.1, 0.4), rng.uniform(0, side, 2))
         if rng.random() < 0.25:
             field += _window_of(rng, self._tapes[rng.integers(len(self._tapes))], side) * rng.uniform(0.1, 0.5)
@@ -130,7 +130,7 @@ class Composer:
         shell, filling = (eggs[int(at)] for at in rng.integers(len(eggs), size=2))
         sprite = shell.sprite(rng, filling if rng.random() < 0.35 else None)
         # Most sources stretched their crops to a square, so the width is set anew.
-        return _squeezed(sprite, rng.uniform(0.43, 0.61) / sprite.aspect)
+        return _squeezed(sprite, rng.uniform(0.42, 0.63) / sprite.aspect)
 
     def _other_egg(self, rng: Rng) -> Sprite:
         others = self.photos.other_eggs
