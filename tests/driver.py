@@ -43,7 +43,7 @@ class Driver:
         self.space.commands.open(folder)
         dialog = self.dialog(ReaderDialog)
         dialog.name.setCurrentText(reader)
-        dialog.confirm.click()
+        QTest.keyClick(dialog.name, Qt.Key.Key_Return)
         self.until(lambda: self.review)
         self.panel.models.chooser.names.setCurrentText(model)
         self.settle()

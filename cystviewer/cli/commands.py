@@ -15,7 +15,7 @@ from cystviewer.core import CystViewerError, FileError, UsageError
 from cystviewer.models import Compares, Section, Settings, Trains
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import list_models, load_model
-from cystviewer.reports.results import result_sections
+from cystviewer.reports.results import found_text, result_sections
 from cystviewer.reports.scores import score_figures, score_sections
 from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, counted
@@ -176,10 +176,10 @@ def run(
             for one in scan(review, entries, model, settings, context, mask=mask, findings=findings):
                 record = {"image": f"{one.entry.path}{one.entry.ref.tag}"}
                 if result := one.result:
-                    found = [counted(len(result.boxes), "box")] if result.boxes or not result.segments else []
-                    found += [counted(len(result.segments), "segment")] if result.segments else []
                     output.result(
-                        record | result_record(result), f"{one.entry.key}: {', '.join(found)}", result_sections(result)
+                        record | result_record(result),
+                        f"{one.entry.key}: {found_text(result)}",
+                        result_sections(result),
                     )
                 else:
                     output.problems([one.error])

@@ -86,7 +86,7 @@ def score(
     truth: Annotated[str, Option(help="A reader, a model or an annotation file.")],
     predicted: Annotated[str, Option(help="Likewise.")],
     study: Annotated[Path | None, Argument(help="Not needed for two files.")] = None,
-    threshold: Annotated[float | None, Option(help="Count predictions from this score up.")] = None,
+    threshold: Annotated[float | None, Option(min=0, max=1, help="Count predictions from this score up.")] = None,
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:

@@ -50,4 +50,4 @@ def blaming(path: str | PathLike[str], action: str) -> Iterator[None]:
     except KeyError as error:
         raise FileError(path, f"{action} ({error} is missing)") from error
     except Exception as error:
-        raise FileError(path, f"{action} ({str(error) or type(error).__name__})") from error
+        raise FileError(path, f"{action} ({' '.join(str(error).split()) or type(error).__name__})") from error

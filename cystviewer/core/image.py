@@ -73,6 +73,10 @@ class Image:
     offset: tuple[float, float] = (0.0, 0.0)
     """For a result image: the (row, col) of its first pixel's outer corner there."""
 
+    def __post_init__(self) -> None:
+        if np.array(self.spacing_mm, object).shape != (3,) or not all(size is None or size > 0 for size in self.spacing_mm):
+            raise CystViewerError(f"spacing_mm is (frame, row, col), each positive or None, not {self.spacing_mm}.")
+
     @classmethod
     def from_array(cls, array: Any, *, rgb: bool | None = None, **details: Any) -> Self:
         """Wrap (rows, cols), (frames, rows, cols), or either with a last axis of channels.
@@ -98,7 +102,7 @@ class Image:
     @cached_property
     def pixels(self) -> np.ndarray:
         """The whole (frames, rows, cols, channels) array, read on first use and then kept."""
-        return self.read_level(0)
+        return np.ascontiguousarray(self.read_level(0))
 
     def read_level(self, level: int) -> np.ndarray:
         """All frames of one pyramid level."""

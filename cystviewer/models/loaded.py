@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from cystviewer.core import Box, Click, CystViewerError, Finding, Image, Result, Segment, WrongImageError
+from cystviewer.core import Box, Click, CystViewerError, Finding, Image, Result, Segment, UsageError, WrongImageError
 from cystviewer.models.card import Card
 from cystviewer.models.context import Context
 from cystviewer.models.contract import Job, Model, Prepares
@@ -18,7 +19,6 @@ from cystviewer.models.devices import check_device_name, free_memory, is_out_of_
 
 CACHE_ENTRIES = 16
 SMALLER = 0.25
-_SAID = (UserWarning, RuntimeWarning)
 
 
 class ModelError(CystViewerError):
@@ -34,6 +34,22 @@ def blaming_model(name: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         logging.getLogger(__name__).debug("%s failed", name, exc_info=True)
         raise ModelError(f"The model {name} failed: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def _warnings_into(notes: list[str]) -> Iterator[None]:
+    """Those of this thread alone: the hook is the whole process's, and the window may warn meanwhile."""
+    thread, show = threading.get_ident(), warnings.showwarning
+
+    def collect(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if threading.get_ident() == thread and issubclass(category, (UserWarning, RuntimeWarning)):
+            notes.append(str(message))
+        else:
+            show(message, category, *where)
+
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = collect  # type: ignore[assignment]
+        yield
 
 
 class LoadedModel:
@@ -64,6 +80,10 @@ class LoadedModel:
         context: Context | None = None,
         **settings: Any,
     ) -> Result:
+        if not isinstance(image, Image):
+            raise UsageError(
+                f"A model takes an Image, not a {type(image).__name__}: use open_image or Image.from_array."
+            )
         checked = self.model.settings.checked(settings)
         if self.model.modalities is not None and image.modality not in self.model.modalities:
             kind = f"a {image.modality} image" if image.modality else "a plain picture"
@@ -71,12 +91,10 @@ class LoadedModel:
         notes: list[str] = []
         context = replace(self._lend(context), on_note=notes.append)
         context.progress(0)
-        with blaming_model(self.name), warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always", UserWarning)
+        with blaming_model(self.name), _warnings_into(notes):
             result = self._run_within_memory(Job(image, checked, context, segments, prompts, findings or {}))
             if not isinstance(result, Result):
                 raise TypeError(f"run returned {type(result).__name__}, not a Result")
-            notes += [str(warning.message) for warning in warned if issubclass(warning.category, _SAID)]
             return replace(
                 result,
                 boxes=_inside(result.boxes, image),

@@ -2,6 +2,12 @@
 
 from cystviewer.core import Result
 from cystviewer.models.sections import Cell, Section
+from cystviewer.study.review import counted
+
+
+def found_text(result: Result) -> str:
+    counts = {"box": len(result.boxes), "mask": len(result.segments)}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "no boxes or masks"
 
 
 def result_sections(result: Result) -> list[Section]:

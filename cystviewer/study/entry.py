@@ -32,6 +32,8 @@ class Entry:
     error: str | None = None
     """Why it could not be opened."""
     known: ImageId | None = None
+    size: tuple[int, int] | None = None
+    """(width, height) when it was last opened. With it, an edit needs no access to the file."""
 
     @property
     def name(self) -> str:

@@ -55,12 +55,19 @@ class Review:
 
     def suggestions(self, entry: Entry) -> list[Suggestion]:
         """Those over the threshold that the reader has neither judged nor drawn, in this run or any other."""
+        return self._open(entry, self.thresholds.get)
+
+    def outstanding(self, entry: Entry) -> int:
+        """How many are open, with those that a raised threshold hides: hiding an egg is no verdict on it."""
+        return len(self._open(entry, lambda model, own: min(own, self.thresholds.get(model, own))))
+
+    def _open(self, entry: Entry, threshold: Callable[[str, float], float]) -> list[Suggestion]:
         found = [
             Suggestion(entry, file.author, box)
             for file in [document.value for document in list(entry.models.values())]
             if file.run
             for box in file.run.boxes
-            if confidence(box) >= self.thresholds.get(file.author, file.run.threshold)
+            if confidence(box) >= threshold(file.author, file.run.threshold)
         ]
         if not found or not (mine := self.file(entry)) or not (mine.marks or mine.verdicts):
             return found
@@ -92,11 +99,11 @@ class Review:
 
         Changing a suggestion accepts it, and deleting one rejects it.
         """
-        _, rows, cols, _ = self.study.image(entry).shape
+        size = self.study.size(entry)
         spelling = self.study.add_labels(box.label for box in (*changes.values(), *drawn) if box)
 
         def tidy(box: Box) -> Box | None:
-            return replace(box, label=spelling[box.label]).clipped(cols, rows)
+            return replace(box, label=spelling[box.label]).clipped(*size)
 
         # A box that is dragged wholly off the image stays where it was.
         tidied = {old: new and (tidy(new) or old.box) for old, new in changes.items()}
@@ -104,14 +111,14 @@ class Review:
 
     def set_reviewed(self, entry: Entry, reviewed: bool = True) -> None:
         """A reviewed image is ground truth: with no boxes, a negative."""
-        if reviewed and (waiting := len(self.suggestions(entry))):
+        if reviewed and (waiting := self.outstanding(entry)):
             raise CystViewerError(f"First accept or reject the {counted(waiting, 'suggestion')} on {entry.name}.")
         if reviewed:
-            self.study.image(entry)
+            self.study.size(entry)  # refuses an image that cannot be opened
         self._edit([(entry, lambda file: replace(file, reviewed=reviewed))])
 
-    def bring_in(self, boxes: dict[Entry, list[Box]]) -> None:
-        """Add imported boxes to the reader's own, and mark their images reviewed."""
+    def bring_in(self, boxes: dict[Entry, list[Box]]) -> int:
+        """Add imported boxes to the reader's own, and mark their images reviewed. Returns how many were new."""
 
         def adding(new: list[Box]) -> Edit:
             def edit(file: ReaderFile) -> ReaderFile:
@@ -125,7 +132,9 @@ class Review:
 
             return edit
 
+        before = sum(len(self.marks(entry)) for entry in boxes)
         self._edit((entry, adding(new)) for entry, new in boxes.items())
+        return sum(len(self.marks(entry)) for entry in boxes) - before
 
     def note_viewed(self, entry: Entry) -> None:
         document = self.study.document(entry, self.reader, ReaderFile)

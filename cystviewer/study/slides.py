@@ -34,6 +34,10 @@ class SlideSummary:
         return "reopened" if self.history else "not signed"
 
     @property
+    def eggs(self) -> int:
+        return sum(count for label, count in self.counts.items() if "egg" in label_key(label))
+
+    @property
     def patient(self) -> str:
         """As signed; before that, the folder that holds the slide's folder."""
         return self.history[-1].patient if self.history else self.slide.rpartition("/")[0]
@@ -58,7 +62,7 @@ def summarise(review: Review, slide: str) -> SlideSummary:
         review.reader,
         coverage,
         Counter(mark.box.label for file in files for mark in file.marks),
-        sum(len(review.suggestions(entry)) for entry in entries),
+        sum(map(review.outstanding, entries)),
         history,
         history[-1] if stands else None,
     )
@@ -69,8 +73,8 @@ def objection(summary: SlideSummary, result: SlideResult) -> str | None:
     if result == "positive" and not summary.counts:
         return "Accept or draw at least one box first."
     if result == "no eggs seen":
-        if eggs := sum(count for label, count in summary.counts.items() if "egg" in label_key(label)):
-            return f"This slide has {counted(eggs, 'egg')} marked."
+        if summary.eggs:
+            return f"This slide has {counted(summary.eggs, 'egg')} marked."
         if summary.open_suggestions:
             return f"First accept or reject its {counted(summary.open_suggestions, 'open suggestion')}."
         if not (summary.coverage.scanned or summary.coverage.viewed):

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import json
+import os
 import re
 import shutil
 import unicodedata
@@ -118,8 +119,7 @@ class Store:
 
     def save(self, document: Document[File], value: File) -> File:
         """Write `value`, merged with what another window has written meanwhile, and return that."""
-        if not self.images.is_dir():
-            raise FileError(self.images, "cannot be reached")
+        self._check_writable()
         with self._lock(self.folder, document):
             kind = type(value)
             for attempt in itertools.count(2):
@@ -153,6 +153,13 @@ class Store:
             write_atomically(self.spare / f"{document.name}.json", content)
         return value
 
+    def _check_writable(self) -> None:
+        """A share that has vanished must not be made anew on the local disk, nor a read-only folder used by root."""
+        with blaming(self.images, "cannot be reached"):
+            mode = self.images.stat().st_mode
+        if os.name == "posix" and not mode & 0o222 and self.folder.parent == self.images:
+            raise FileError(self.images, "is read-only")
+
     @contextmanager
     def _lock(self, place: Path, document: Document[File]) -> Iterator[None]:
         """One lock for each author's folder, so readers do not wait for each other."""
@@ -165,6 +172,7 @@ class Store:
     def put(self, name: str, content: bytes) -> None:
         """Store a file that is never merged: a mask piece or a cached picture."""
         try:
+            self._check_writable()
             write_atomically(self.folder / name, content, durable=False)
         except FileError:
             write_atomically(self.spare / name, content, durable=False)

@@ -133,11 +133,18 @@ class Study:
         except FileError as error:
             entry.error = error.cause
             raise
-        entry.error = None
+        entry.error, entry.size = None, (image.shape[2], image.shape[1])
         if calibration := self.calibration(entry):
             size = calibration.um_per_pixel / 1000
             return replace(image, spacing_mm=(image.spacing_mm[0], size, size))
         return image
+
+    def size(self, entry: Entry) -> tuple[int, int]:
+        """(width, height)."""
+        if entry.size is None:
+            self.image(entry)
+        assert entry.size
+        return entry.size
 
     def slide_title(self, slide: str) -> str:
         return slide or self.root.name

@@ -14,11 +14,10 @@ from cystviewer.core import Box
 from cystviewer.core.result import confidence
 from cystviewer.study.records import Mark
 from cystviewer.study.review import Suggestion
-from cystviewer.ui.canvas import Canvas, assign
-from cystviewer.ui.layer_data import box_around, placement, rectangle
+from cystviewer.ui.canvas import OURS, Canvas, assign
+from cystviewer.ui.layer_data import MINE, SUGGESTED, box_around, placement, rectangle
 from cystviewer.ui.session import Item, Session, Shown
 
-MINE, SUGGESTED = "#009a44", "#f05a00"
 OUTCOME_COLOURS = {"matched": "#0090ff", "missed": "#e000c0", "false": "#ff2020"}
 OUTCOME_SIGNS = {"matched": "=", "missed": "!", "false": "×"}
 SMALLEST_DRAWN = 3
@@ -55,6 +54,7 @@ class BoxCanvas:
             edge_color=MINE,
             **placement(shown.image),
         )
+        self.layer.metadata[OURS] = True
         self._viewer.layers.append(self.layer)
         self.forget()
 
@@ -97,11 +97,11 @@ def _features(drawn: Sequence[Drawn]) -> dict[str, np.ndarray]:
 
 
 def _drawn(item: Item, usual_label: str, current: bool) -> Drawn:
-    """The state shows in a sign as well as in the colour. The usual label is left out, or a cluster is all text."""
-    label = "" if item.box.label == usual_label else item.box.label.replace("_", " ")
+    """The state shows in a sign as well as in the colour. The usual label is cut short, or a cluster is all text."""
+    usual, label = item.box.label == usual_label, item.box.label.replace("_", " ")
     if isinstance(item, Suggestion):
-        return Drawn(item.box, f"? {confidence(item.box):.2f} {label}".strip(), SUGGESTED, current)
-    return Drawn(item.box, label or "OK", MINE)
+        return Drawn(item.box, f"? {confidence(item.box):.2f}" + ("" if usual else f" {label}"), SUGGESTED, current)
+    return Drawn(item.box, label.rpartition(" ")[2] if usual else label, MINE)
 
 
 class BoxLayer(QObject):
@@ -176,7 +176,7 @@ class BoxLayer(QObject):
         """Draw a suggestion once, off screen. The first of each letter and line takes OpenGL long to prepare."""
         if self._shown and self._boxes.present:
             self._updating = True
-            self._boxes.draw(self._shown, [Drawn(Box(0, 0, 9, 9), "? 0.123456789 OK", SUGGESTED)])
+            self._boxes.draw(self._shown, [Drawn(Box(0, 0, 9, 9), "? 0.123456789 egg", SUGGESTED)])
             self.layer.selected_data = {0}
             self._canvas.viewer.screenshot(flash=False)
             self.draw()

@@ -17,6 +17,9 @@ from cystviewer.ui.layer_data import grid_of, image_layer, label_array, placemen
 from cystviewer.ui.session import Session, Shown
 from cystviewer.ui.workers import Worker
 
+OURS = "cystviewer review"
+"""In the metadata of each layer that belongs to the study on screen."""
+
 
 class Canvas(QObject):
     """Layers are kept and their data swapped, which is several times faster than adding them anew."""
@@ -35,6 +38,7 @@ class Canvas(QObject):
         self._worker = Worker(self, "results")
         session.shown_changed.connect(self.show_image)
         session.work_changed.connect(self._work_changed)
+        session.study_changed.connect(self._hide_others)
         self._run: object = None
 
     @property
@@ -52,6 +56,13 @@ class Canvas(QObject):
         if frame != self.frame:
             self.viewer.dims.set_point(-3, frame)
 
+    def _hide_others(self) -> None:
+        """The study's boxes must not appear over another picture."""
+        if others := [layer for layer in self.viewer.layers if layer.visible and OURS not in layer.metadata]:
+            for layer in others:
+                layer.visible = False
+            self._session.say("Your other layers are hidden, so that they do not cover the study.")
+
     def show_image(self) -> None:
         shown = self._session.shown
         self._keep_only({"image"} if shown else set())
@@ -61,7 +72,8 @@ class Canvas(QObject):
             self._put("image", ImageLayer, data, properties | {"name": "image"})
         self.image_changed.emit()
         overlays, entry = self.viewer.canvas.overlays, self._session.entry
-        assign(overlays.scale_bar, {"visible": bool(shown), "font_size": 9, "box_color": (0, 0, 0, 0.5)})
+        measurable = bool(shown) and self.viewer.layers.extent.units is not None  # the layers agree on their units
+        assign(overlays.scale_bar, {"visible": measurable, "font_size": 9, "box_color": (0, 0, 0, 0.5)})
         fault = f"{entry.name} {entry.error}" if entry and entry.error and not shown else ""
         assign(overlays.text, {"visible": bool(fault), "text": textwrap.fill(fault, 70)})
         if shown:
@@ -91,19 +103,24 @@ class Canvas(QObject):
 
     def _put(self, name: str, kind: type[Layer], data: Any, properties: dict[str, Any]) -> None:
         layer: Any = self._layers.get(name)
-        fixed = {key: properties[key] for key in ("rgb", "multiscale") if key in properties}
+        fixed: dict[str, Any] = {key: properties[key] for key in ("rgb", "multiscale") if key in properties}
         fixed["ndim"] = len(properties["scale"])
         if layer in self.viewer.layers and all(getattr(layer, key) == value for key, value in fixed.items()):
             layer.data = data
             assign(layer, properties | {"visible": True})
             return
+        if name == "image":
+            place = next(
+                (at for at, one in enumerate(self.viewer.layers) if OURS in one.metadata), len(self.viewer.layers)
+            )
+        else:
+            place = self.viewer.layers.index(self.image_layer) + 1
         if layer in self.viewer.layers:
             self.viewer.layers.remove(layer)
         selection = self.viewer.layers.selection.active
-        self._layers[name] = layer = kind(data, **properties)
+        self._layers[name] = layer = kind(data, **properties, metadata={OURS: True})
         layer.editable = False
-        above = self.viewer.layers.index(self.image_layer) + 1 if self.image_layer else 0
-        self.viewer.layers.insert(above, layer)
+        self.viewer.layers.insert(place, layer)
         if selection:
             self.viewer.layers.selection.active = selection
 

@@ -49,6 +49,7 @@ class ReaderDialog(Form):
         super().__init__(parent, "Who is reading?", "Continue")
         self._done, self.name = done, QComboBox(editable=True)
         self.name.addItems(Preferences.load().readers or [default_reader()])
+        self.name.setCompleter(None)  # it would take the first Enter for itself
         self.name.lineEdit().selectAll()
         self.lay_out(label("Your name or initials. Your boxes and signatures are kept under it.", wrap=True), self.name)
 
@@ -82,6 +83,7 @@ class SignDialog(Form):
         for result in get_args(SlideResult):
             reason = objection(summary, result)
             text = f"&{result.capitalize()}" + (f"  ({reason[0].lower()}{reason[1:-1]})" if reason else "")
+            text += "  (no box is an egg)" if result == "positive" and not (reason or summary.eggs) else ""
             self.results[result] = QRadioButton(text, enabled=not reason)
         self.patient, self.note = QLineEdit(summary.patient), QLineEdit()
         self.patient.setPlaceholderText("Keeps repeat tapes together in the report")
@@ -110,6 +112,7 @@ class CalibrationDialog(Form):
         parent: QWidget,
         done: Callable[[Calibration | None, bool], None],
         draw_line: Callable[[], object],
+        current: Calibration | None,
         line_px: float | None = None,
     ) -> None:
         super().__init__(parent, "Calibrate", "Apply")
@@ -128,6 +131,10 @@ class CalibrationDialog(Form):
         form.addRow(f"Length of the {line_px:.0f} px line, in µm" if line_px else "µm per pixel", self.size)
         form.addRow("Apply to", self.scope)
         self.lay_out(form, beside=button("Draw a known length…", lambda: (self.reject(), draw_line())))
+        if current in self._saved and not line_px:
+            self.known.setCurrentIndex(self._saved.index(current) + 1)
+        elif line_px:
+            self.size.setFocus()
 
     def _chosen(self, index: int) -> None:
         saved = self._saved[index - 1] if 0 < index <= len(self._saved) else None

@@ -43,7 +43,7 @@ class Gallery(QWidget):
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setStyleSheet(
-            "QListView { font-size: 8pt } QListView::item:selected { border: 3px solid #f05a00; border-radius: 3px }"
+            "QListView { font-size: 8pt } QListView::item:selected { border: 3px solid #a877ff; border-radius: 3px }"
         )
         column(self.hint, inside=self.list.viewport()).setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.slider, self.threshold = QSlider(Qt.Orientation.Horizontal, minimum=1, maximum=100), label()
@@ -91,12 +91,15 @@ class Gallery(QWidget):
         summary = summarise(review, entry.slide)
         facts = [summary.title, counts_text(summary), f"{summary.open_suggestions} to judge", summary.status]
         self.title.setText("  ·  ".join(filter(None, facts)))
-        items: list[tuple[Entry, Item]] = [(one.entry, one) for one in review.queue(entry.slide)[:MOST]]
+        self._session.offered = review.queue(entry.slide)
+        items: list[tuple[Entry, Item]] = [(one.entry, one) for one in self._session.offered[:MOST]]
         marks = ((one, mark) for one in review.study.slides[entry.slide] for mark in review.marks(one))
         items += islice(marks, MOST - len(items))
         if unscanned := summary.coverage.fields - summary.coverage.scanned - summary.coverage.failed:
             waiting = "Scanning…" if self._session.model_task.busy else "Press Scan all."
             self.hint.setText(f"{counted(unscanned, 'field')} of this slide not scanned. {waiting}")
+        elif summary.open_suggestions:
+            self.hint.setText(f"The threshold hides {counted(summary.open_suggestions, 'suggestion')}. Lower it.")
         else:
             self.hint.setText("Nothing to judge on this slide at this threshold.")
         self.hint.setVisible(not items)
@@ -132,6 +135,7 @@ class Gallery(QWidget):
     def _threshold_moved(self, value: int) -> None:
         if (review := self._session.review) and (runs := self._runs()):
             review.thresholds[self._session.model if self._session.model in runs else next(iter(runs))] = value / 100
+            self._session.say("")
             self._refresh()
             self._session.touch(*review.study.entries.values(), offer=True)
 

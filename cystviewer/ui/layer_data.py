@@ -10,6 +10,8 @@ from napari.utils import Colormap
 from cystviewer.analysis.display import to_uint8, value_range
 from cystviewer.core import Box, CystViewerError, Image, Segment
 
+MINE, SUGGESTED = "#008a3c", "#6a1bff"
+"""Both stand out on grey glass and on pink, yellow or iodine-brown fields."""
 HEAT = Colormap([(1, 0.2, 0.6, 0), (1, 0.2, 0.3, 0.35), (1, 0.9, 0, 0.75)], name="cystviewer heat")
 
 
@@ -86,7 +88,7 @@ def boxes_layer(boxes: Sequence[Box], stacked: bool) -> tuple[list[np.ndarray], 
         "ndim": 2 + stacked,
         "features": {"label": [box.label for box in boxes], "score": np.array(scores, float)},
         "face_color": "transparent",
-        "edge_color": "#00b050",
+        "edge_color": MINE if all(box.score is None for box in boxes) else SUGGESTED,
         "edge_width": max(1.0, max((box.width for box in boxes), default=0) / 60),
     }
 

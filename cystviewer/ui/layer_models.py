@@ -10,8 +10,7 @@ from qtpy.QtWidgets import QComboBox, QTextBrowser, QWidget
 
 from cystviewer.core import CystViewerError, Result
 from cystviewer.models import Section
-from cystviewer.reports.results import result_sections
-from cystviewer.study.review import counted
+from cystviewer.reports.results import found_text, result_sections
 from cystviewer.ui import warm_up
 from cystviewer.ui.layer_data import boxes_layer, grid_of, image_of, label_array, result_layer
 from cystviewer.ui.settings_form import ModelChooser
@@ -77,6 +76,7 @@ class LayerModelsPanel(QWidget):
         if result.boxes:
             shapes, properties = boxes_layer(result.boxes, stacked)
             text = {"string": "{score:.2f}", "anchor": "upper_left", "color": properties["edge_color"]}
-            self._viewer.add_shapes(shapes, name=f"{name} boxes", text=text, **properties, **grid)
-        found = Section("", f"{counted(len(result.boxes), 'box')} and {counted(len(result.segments), 'mask')}.")
+            about = {"cystviewer": {"image": source.name, "size": tuple(map(int, source.level_shapes[0][:-3:-1]))}}
+            self._viewer.add_shapes(shapes, metadata=about, name=f"{name} boxes", text=text, **properties, **grid)
+        found = Section("", found_text(result).capitalize() + ".")
         self.details.setHtml(sections_html([found, *result_sections(result)]))

@@ -68,6 +68,7 @@ class ModelsPanel(QWidget):
         assert review and present and model
         entries = [present]
         if everything:
+            session.scan_began_on = present
             entries = list(review.study.entries.values())
             start = entries.index(review.study.slides[present.slide][0])
             entries = entries[start:] + entries[:start]

@@ -1,7 +1,7 @@
 """The panels, docked around napari's canvas."""
 
 import napari
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
 
 from cystviewer.ui.annotate_panel import AnnotatePanel
@@ -12,6 +12,9 @@ from cystviewer.ui.status import StatusBar
 from cystviewer.ui.widgets import ActionButton, button, column, row
 from cystviewer.ui.worklist import Worklist
 from cystviewer.ui.workspace import Workspace
+
+TALL_SCREEN = 1200
+"""On a lower one, napari's layer panels become tabs behind the worklist: stacked, they would not fit."""
 
 
 class ReviewPanel(QTabWidget):
@@ -44,5 +47,9 @@ class ReviewPanel(QTabWidget):
             add(self.worklist, name="Worklist", area="left", add_vertical_stretch=False),
             add(bottom, name="Gallery", area="bottom", add_vertical_stretch=False),
         ]
+        if space.window.screen().availableGeometry().height() < TALL_SCREEN:
+            for dock in space.layer_panels:
+                space.window.tabifyDockWidget(self.docks[0], dock)
+            QTimer.singleShot(0, self.docks[0].raise_)
         for dock in self.docks:
             self.destroyed.connect(dock.deleteLater)

@@ -117,11 +117,16 @@ class ReviewActions(QObject):
             self._review.judge([queue[at]], accepted)
         if queue := self._review.queue(self._entry.slide):
             self._go_to(queue[(at or 0) % len(queue)])
-        elif not self._session.model_task.busy:
+        elif not (self._session.model_task.busy or summarise(self._review, self._entry.slide).open_suggestions):
             self._session.say("Nothing is left to judge on this slide. Sign it with Q.")
 
     def _judge_rest(self, accepted: bool) -> None:
-        queue = self._review.queue(self._entry.slide)
+        """Never one that the reader cannot have seen: during a scan, better ones keep arriving ahead of hers."""
+        session, still_open = self._session, set(self._review.queue(self._entry.slide))
+        queue = [one for one in session.offered if one in still_open]
+        if session.model_task.busy:
+            chosen = session.selected and session.selected[1]
+            queue = queue[queue.index(chosen) :] if isinstance(chosen, Suggestion) and chosen in queue else []
         self._review.judge(queue, accepted)
         self._session.say(f"{'Accepted' if accepted else 'Rejected'} {counted(len(queue), 'suggestion')}.")
 
@@ -167,6 +172,10 @@ class ReviewActions(QObject):
             entry, items = self._selection()
             with self._session.guarded():
                 self._review.edit(entry, {item: replace(item.box, label=label) for item in items})
+                corners = items[0].box.corners
+                self._session.select(
+                    next((one for one in self._review.marks(entry) if one.box.corners == corners), None)
+                )
 
     def _revisit(self, changed: list[Entry]) -> None:
         if changed:
@@ -180,7 +189,7 @@ class ReviewActions(QObject):
             if done and following and following.slide == self._entry.slide:
                 self._session.go(following)
             elif done:
-                self._session.say("That was this slide's last field. Sign the slide with Q.")
+                self._session.say("That was this slide's last field.")
 
     def _toggle_heatmap(self) -> None:
         self._canvas.shows_pictures = self.heatmap.isChecked()
@@ -210,7 +219,7 @@ class ReviewActions(QObject):
             study.calibrate(calibration, entry if this_field else None)
             self._session.reload()
 
-        CalibrationDialog(self._window, done, self._measure, line_px)
+        CalibrationDialog(self._window, done, self._measure, study.calibration(entry), line_px)
 
     def _measure(self) -> None:
         self._measuring = True

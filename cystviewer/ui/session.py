@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from cachetools import LRUCache
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QApplication
 
 from cystviewer.analysis.display import halvings
 from cystviewer.core import CystViewerError, FileError, Image
@@ -72,6 +73,9 @@ class Session(QObject):
         """Where it last ran."""
         self.listed: set[Entry] = set()
         """The entries that the worklist's filter lets through."""
+        self.scan_began_on: Entry | None = None
+        self.offered: list[Suggestion] = []
+        """The slide's suggestions as the gallery last showed them. A running scan may have found more."""
         self.problems: list[str] = []
         self.model_task, self.file_task = (Task(self, name, self.say) for name in ("model", "files"))
         self._loader, self._disk = Worker(self, "loader", urgent=True), Worker(self, "disk")
@@ -118,6 +122,8 @@ class Session(QObject):
             self.say("Some work is not saved yet. Save it elsewhere before you open another study.", problem=True)
             return
         self.model_task.cancel()
+        if self.review:
+            self.review.study.autosave.close()
         study.autosave.work_in_background(partial(self._disk.post, self._saved))
         Preferences.remember("recent", study.path)
         self.problems.clear()
@@ -154,6 +160,7 @@ class Session(QObject):
         moved, self.entry = entry is not self.entry, entry
         self.selected = (entry, item) if item else self._best_suggestion()
         if moved:
+            self.scan_began_on = None
             self.entry_changed.emit()
             if self._ahead and self._ahead.entry is entry and not self.review.study.autosave.unsaved:
                 self._show(self._ahead)
@@ -168,7 +175,7 @@ class Session(QObject):
 
     def _best_suggestion(self) -> tuple[Entry, Item] | None:
         assert self.review and self.entry
-        found = self.review.suggestions(self.entry) or self.review.queue(self.entry.slide)
+        found = self.review.suggestions(self.entry)
         return (found[0].entry, found[0]) if found else None
 
     def neighbour(self, step: int) -> Entry | None:
@@ -244,9 +251,18 @@ class Session(QObject):
         if self.review and self.entry:
             self._changed([entry for entry in touched if self.review.study.entries.get(entry.key) is entry])
             if self._offer and not self.selected:
-                self.selected = self._best_suggestion()
-                self.selection_changed.emit()
+                self._offer_suggestion(self.review, self.entry)
         self._offer = False
+
+    def _offer_suggestion(self, review: Review, entry: Entry) -> None:
+        """On another field only while the reader just waits for the scan."""
+        waiting = self.scan_began_on is entry and review.state(entry) == "to do"
+        if waiting and QApplication.mouseButtons() == Qt.MouseButton.NoButton and (queue := review.queue(entry.slide)):
+            self.scan_began_on = None
+            self.go(queue[0].entry, queue[0])
+        else:
+            self.selected = self._best_suggestion()
+            self.selection_changed.emit()
 
     def _changed(self, entries: list[Entry]) -> None:
         assert self.review

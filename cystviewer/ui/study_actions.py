@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QFileDialog, QMenu, QWidget
 from cystviewer.core import Box
 from cystviewer.formats.images import SUFFIXES
 from cystviewer.models import Context
-from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import Preferences
 from cystviewer.study.records import now
 from cystviewer.study.review import Review, counted
@@ -99,7 +99,7 @@ class StudyActions(QObject):
 
         def bring_in(prepared: tuple[dict[Entry, list[Box]], Tally]) -> None:
             with self._session.guarded():
-                review.bring_in(prepared[0])
+                prepared[1].already = prepared[1].boxes - review.bring_in(prepared[0])
                 self._tell("Imported", prepared[1])
 
         self._session.file_task.start("Importing", lambda _: prepare_import(review.study, path), bring_in)
@@ -135,8 +135,9 @@ class StudyActions(QObject):
         mine = self._review
 
         def write(_: Context) -> int:
-            others = [name for name in mine.study.readers if author_key(name) != author_key(mine.reader)]
-            return exporting.write_report([mine, *(Review(mine.study, name) for name in others)], out, day)
+            return exporting.write_report(
+                [Review(mine.study, name) for name in mine.study.readers or [mine.reader]], out, day
+            )
 
         def done(slides: int) -> None:
             self._session.say(f"Wrote {counted(slides, 'slide')} to {out}.")

@@ -4,6 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import napari
+from napari.settings import get_settings
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QMenu, QMessageBox, QWidget
@@ -24,8 +25,8 @@ class App(QObject):
         for dock in (left, right, bottom):
             dock.setFeatures(dock.DockWidgetFeature.NoDockWidgetFeatures)
             dock.setTitleBarWidget(QWidget())
-        self._layer_panels = [qt_viewer.dockLayerControls, qt_viewer.dockLayerList]
         self.show_layer_panels(False)
+        window.statusBar().hide()
         for corner in (Qt.Corner.BottomLeftCorner, Qt.Corner.BottomRightCorner):
             window.setCorner(corner, Qt.DockWidgetArea.BottomDockWidgetArea)
         window.resizeDocks([left, right], [260, 310], Qt.Orientation.Horizontal)
@@ -38,7 +39,7 @@ class App(QObject):
         space.session.study_changed.connect(self._retitle)
 
     def show_layer_panels(self, visible: bool) -> None:
-        for panel in (*self._layer_panels, self.workspace.window.statusBar()):
+        for panel in self.workspace.layer_panels:
             panel.setVisible(visible)
 
     def _add_menus(self) -> None:
@@ -55,6 +56,10 @@ class App(QObject):
         layers = review.addAction("Show napari's layer panels")
         layers.setCheckable(True)
         layers.toggled.connect(self.show_layer_panels)
+        appearance, light = get_settings().appearance, review.addAction("Light theme")
+        light.setCheckable(True)
+        light.setChecked(appearance.theme == "light")
+        light.toggled.connect(lambda on: setattr(appearance, "theme", "light" if on else "dark"))
         for menu in (study, review):
             bar.insertMenu(menus.file_menu.menuAction(), menu)
 

@@ -32,6 +32,11 @@ class Workspace(QObject):
         window = viewer.window._qt_window
         return window.findChild(cls) or cls(viewer, window)
 
+    @property
+    def layer_panels(self) -> list[QWidget]:
+        qt_viewer = self.viewer.window._qt_viewer
+        return [qt_viewer.dockLayerControls, qt_viewer.dockLayerList]
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Close and not self._may_close():
             event.ignore()

@@ -23,6 +23,7 @@ from cystviewer.study.study import Study
 from cystviewer.workflows.importing import Tally
 
 FILE_FORMATS = {"coco": coco.to_bytes, "csv": table.to_bytes}
+OPENING_BYTES = 56
 FORMATS = ("coco", "yolo", "voc", "csv")
 
 
@@ -56,7 +57,7 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
                 continue
             images.append(BoxedImage(entry.key, [mark.box for mark in review.marks(entry)], (cols, rows)))
             tally.count(images[-1].boxes)
-        write_atomically(out, FILE_FORMATS[format_name](BoxSet(images, study.labels)))
+        _write_file(out, FILE_FORMATS[format_name](BoxSet(images, study.labels)))
     else:
         _write_folder(out, _set_files(review, entries, format_name, tally, context))
     return tally
@@ -65,9 +66,11 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
 def write_report(reviews: list[Review], out: Path, day: date | None = None) -> int:
     """As CSV if the name ends so, else as HTML. Returns the number of its lines."""
     _check_target(reviews[0].study, out)
+    if out.suffix.lower() not in (".html", ".htm", ".csv"):
+        raise UsageError(f"{out}: a report's name ends in .html or .csv. For a PDF, print the page from a browser.")
     lines = sheet_lines(reviews, day)
     as_csv = out.suffix.lower() == ".csv"
-    write_atomically(out, sheet_csv(lines) if as_csv else sheet_html(lines, reviews[0].study.root.name, day).encode())
+    _write_file(out, sheet_csv(lines) if as_csv else sheet_html(lines, reviews[0].study.root.name, day).encode())
     return len(lines)
 
 
@@ -76,6 +79,15 @@ def _check_target(study: Study, out: Path) -> None:
         raise UsageError(f"{out} is the name of an image, and images are never overwritten.")
     if any(out.resolve().is_relative_to(home.store.folder) for home in study.homes.values()):
         raise UsageError(f"{out} is inside the study's own annotations; choose another place.")
+
+
+def _write_file(out: Path, content: bytes) -> None:
+    """It may replace an earlier export of its kind, known by its opening, but nobody's own file."""
+    if out.is_file():
+        with blaming(out, "cannot be read"), out.open("rb") as file:
+            if not content.startswith(file.read(OPENING_BYTES)):
+                raise FileError(out, "is not an earlier export of this kind, so it is kept; choose another name")
+    write_atomically(out, content)
 
 
 def _each(entries: list[Entry], context: Context) -> Iterator[Entry]:

@@ -21,6 +21,8 @@ class Tally:
     boxes: int = 0
     negatives: int = 0
     left_out: int = 0
+    already: int = 0
+    """Of the imported boxes, those that the reader had."""
     problems: list[FileError] = field(default_factory=list)
 
     def count(self, boxes: list[Box]) -> None:
@@ -32,6 +34,7 @@ class Tally:
 
     def __str__(self) -> str:
         text = f"{counted(self.boxes, 'box')} on {counted(self.images, 'image')} ({self.negatives:,} negative)"
+        text += f"; {self.already:,} of the boxes were there already" if self.already else ""
         return text + (f"; left out {counted(self.left_out, 'image')} not marked reviewed" if self.left_out else "")
 
 
@@ -94,8 +97,7 @@ def prepare_import(study: Study, path: Path, only: str | None = None) -> tuple[d
         if image.crowds:
             tally.problems.append(FileError(path, f"'{entry.key}' has a crowd region, which is no box of one object"))
             continue
-        _, rows, cols, _ = study.image(entry).shape
-        inside = (replace(box, label=spelling[box.label]).clipped(cols, rows) for box in image.boxes)
+        inside = (replace(box, label=spelling[box.label]).clipped(*study.size(entry)) for box in image.boxes)
         boxes[entry] = [box for box in inside if box]
         tally.count(boxes[entry])
     return boxes, tally
@@ -103,5 +105,5 @@ def prepare_import(study: Study, path: Path, only: str | None = None) -> tuple[d
 
 def import_boxes(review: Review, path: Path, only: str | None = None) -> Tally:
     boxes, tally = prepare_import(review.study, path, only)
-    review.bring_in(boxes)
+    tally.already = tally.boxes - review.bring_in(boxes)
     return tally

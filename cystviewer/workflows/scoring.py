@@ -82,6 +82,8 @@ def compare(study: Study | None, truth: str, predicted: str, threshold: float | 
         )
         for key in keys
     ]
+    if used := sorted({case.threshold for case in cases} - {-math.inf}):
+        notes.insert(1, f"Predictions count from a score of {' or '.join(f'{one:g}' for one in used[:3])}.")
     if study and true.kind == "reader" and found.kind == "model":
         notes += _own_boxes_note(Review(study, true.name), keys, found.name)
     unscored = (study.entries.keys() if study else true.images.keys()) - set(keys)

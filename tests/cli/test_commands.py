@@ -92,6 +92,7 @@ def test_train_prints_its_metrics(call, folder, tmp_path):
         "export {} --format coco --out x --reader nobody",
         "score {} --truth nobody --predicted spots",
         "train spots {} --out x",
+        "report {} --out x.pdf",
         "scoer {}",
     ],
 )

@@ -37,6 +37,15 @@ def test_a_field_with_open_suggestions_cannot_become_a_negative(review):
         review.set_reviewed(review.study.entries["s1/f1.png"])
 
 
+def test_a_raised_threshold_is_no_verdict(review):
+    review.thresholds["spots"] = 1
+    assert scores(review) == []
+    with pytest.raises(CystViewerError, match="3 open suggestions"):
+        sign(review, "s1", "no eggs seen")
+    with pytest.raises(CystViewerError, match="2 suggestions"):
+        review.set_reviewed(review.study.entries["s1/f1.png"])
+
+
 def test_a_second_run_keeps_corrections_and_piles_nothing_up(review, folder):
     best, second, _ = review.queue("s1")
     review.edit(best.entry, {best: spot(32, 40)}, [spot(150, 10)])

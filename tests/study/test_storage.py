@@ -129,6 +129,14 @@ def test_a_read_only_or_full_folder_sends_the_work_elsewhere_until_it_takes_it(f
     assert boxes_of(opened(folder), KEY) == [spot(1, 1), spot(150, 50)]
 
 
+def test_a_folder_without_write_permission_is_left_alone(folder):
+    before = snapshot(folder)
+    folder.chmod(0o555)
+    scanned(opened(folder))
+    assert snapshot(folder) == before and len(opened(folder).queue("s1")) == 3
+    folder.chmod(0o755)
+
+
 def test_a_study_whose_annotations_folder_cannot_be_made(folder):
     (folder / "cystviewer-annotations").write_text("in the way")
     draw(opened(folder), KEY, spot(1, 1))
@@ -147,10 +155,11 @@ def test_when_nothing_can_be_written_the_work_stays_in_memory_for_another_place(
 def test_a_share_that_vanishes_and_returns(folder, tmp_path):
     scanned(review := opened(folder))
     folder.rename(tmp_path / "away")
+    draw(review, "s1/f3.png", spot(1, 1), reviewed=True)
     review.judge(review.queue("s1")[:1], accepted=True)
     assert not folder.exists() and review.study.autosave.waiting
     (tmp_path / "away").rename(folder)
-    assert boxes_of(opened(folder), KEY) == [spot(20, 30)]
+    assert [boxes_of(opened(folder), key) for key in (KEY, "s1/f3.png")] == [[spot(20, 30)], [spot(1, 1)]]
 
 
 def test_annotations_follow_a_moved_study_a_new_first_image_and_swapped_names(folder, tmp_path):

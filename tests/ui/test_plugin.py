@@ -40,8 +40,11 @@ def test_a_large_folder_opens_as_a_study_whose_suggestions_are_never_written_as_
     review.judge(review.suggestions(review.study.entries["0.png"])[:1], accepted=True)
     _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
     panel.workspace.session.set_reader("ab")
+    viewer.add_image(np.zeros((500, 500)), name="theirs")
     viewer.open(tmp_path / "study", plugin="cystviewer")
     qtbot.waitUntil(lambda: "boxes" in viewer.layers, timeout=20_000)
+    assert [(one.name, one.visible) for one in viewer.layers] == [("theirs", False), ("image", True), ("boxes", True)]
+    assert panel.workspace.window.minimumSizeHint().height() <= 740
     assert {"Worklist", "Gallery"} < set(viewer.window.dock_widgets) and len(viewer.layers["boxes"].data) == 2
     viewer.layers["boxes"].save(str(tmp_path / "b.csv"), plugin="cystviewer")
     assert (tmp_path / "b.csv").read_text("utf-8").splitlines()[1:] == ["0.png,egg,20.0,20.0,40.0,40.0,0,200,150,"]
@@ -59,7 +62,8 @@ def test_the_panels_can_be_closed_and_opened_again(viewer, qtbot, folder):
     _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
     session.go(session.neighbour(1))
     qtbot.waitUntil(lambda: panel.annotate.title.text().startswith("f2.png"), timeout=20_000)
-    assert panel.worklist.isVisible() and panel.worklist.tree.topLevelItemCount() == 2
+    qtbot.waitUntil(panel.worklist.isVisible)
+    assert panel.worklist.tree.topLevelItemCount() == 2
     assert [action.text() for action in panel.workspace.window.actions()].count("Scan all") == 1
 
 

@@ -68,6 +68,14 @@ def test_open_scan_accept_reject_draw_undo_sign_close_and_reopen(launch, folder,
     assert len((tmp_path / "day.csv").read_text("utf-8").splitlines()) == 2
 
 
+def test_a_scan_brings_up_the_best_suggestion_in_its_field(launch, folder):
+    write_field(folder / "s1/f0.png")
+    ui = launch(folder)
+    ui.press("F5")
+    ui.settle()
+    assert ui.session.shown.entry is ui.session.selected[0] and ui.session.entry.key == KEY
+
+
 def test_move_resize_label_and_delete(launch, folder):
     ui = launch(folder)
     ui.press("F5", "W")
@@ -124,6 +132,17 @@ def test_a_slow_model_while_the_user_pans_changes_image_draws_and_cancels(launch
     task = ui.session.model_task
     ui.close()
     task._thread.shutdown()  # returns only if closing has stopped the model
+
+
+def test_reject_the_rest_spares_what_a_running_scan_has_just_found(launch, folder):
+    ui = launch(folder)
+    ui.press("PgDown", "F6")
+    Spots.gate.clear()
+    ui.press("F5", wait=False)
+    Spots.gate.set()
+    ui.session.model_task._thread.submit(int).result()  # the scan is stored, and the window has not heard of it
+    ui.space.actions.reject_rest.trigger()
+    assert [one.box.score for one in ui.review.queue("s1")] == [0.9, 0.7]
 
 
 def test_a_failing_model_and_a_broken_file_are_plain_messages(launch, folder):
@@ -273,6 +292,8 @@ def test_any_models_form_masks_and_sections_appear(launch, folder):
 
 def test_it_fits_a_laptop_its_keys_are_free_and_a_drop_opens(launch, folder, tmp_path):
     ui = launch(folder)
+    ui.app.show_layer_panels(True)
+    ui.settle()
     for theme in ("light", "dark"):
         ui.viewer.theme = theme
         assert ui.window.minimumSizeHint().width() <= 1366 and ui.window.minimumSizeHint().height() <= 700

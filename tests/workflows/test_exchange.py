@@ -118,6 +118,9 @@ def test_an_export_overwrites_no_image_and_no_ones_work(folder, tmp_path):
     for kind, out in (("coco", folder / KEY), ("yolo", folder), ("csv", folder / "cystviewer-annotations/study.json")):
         with pytest.raises(CystViewerError):
             export(review, kind, out)
+    (theirs := tmp_path / "boxes.json").write_text('{"images": []}')
+    with pytest.raises(CystViewerError, match="not an earlier export"):
+        export(review, "coco", theirs)
     export(review, "yolo", folder / "out")
     assert len(opened(folder).study.entries) == 4
     (edited := folder / "out/labels/s1/f1.txt").write_text("0 .5 .5 .1 .1\n")

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, number, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, number, size_of
 
 
 def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
@@ -27,7 +27,7 @@ def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
             raise ValueError("two images have the same id")
         names = {key: image.name for key, image in images.items()}
         categories = sorted(data["categories"], key=lambda category: _key(category["id"]))
-        labels = {_key(one["id"]): str(one.get("name", one["id"])) for one in categories}
+        labels = {_key(one["id"]): label_of(one.get("name"), f"class {one['id']}") for one in categories}
         annotations = data["annotations"]
     for position, one in enumerate(annotations, 1):
         image, label = images.get(_key(one["image_id"])), labels.get(_key(one["category_id"]))

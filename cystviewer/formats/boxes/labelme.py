@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, number, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, label_of, number, size_of
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -21,5 +21,5 @@ def from_json(data: Any, path: Path) -> BoxedImage:
         if kind == "circle":
             (x, y), radius = points[0], math.dist(*points)
             points = [(x - radius, y - radius), (x + radius, y + radius)]
-        image.boxes.append(Box.around(points, label=str(shape["label"])))
+        image.boxes.append(Box.around(points, label=label_of(shape["label"])))
     return image

@@ -73,6 +73,11 @@ def number(value: str | float) -> float:
     return result
 
 
+def label_of(value: object, otherwise: str = "object") -> str:
+    """Without control characters or stray spaces."""
+    return " ".join(re.sub(r"[\x00-\x1f]", " ", "" if value is None else str(value)).split()) or otherwise
+
+
 def size_of(width: Any, height: Any) -> tuple[int, int] | None:
     """Tools write 0 or nothing for a size that they do not know."""
     size = round(number(width or 0)), round(number(height or 0))

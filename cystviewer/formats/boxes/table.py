@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cystviewer.core import Box, FileError
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, number, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, number, size_of
 from cystviewer.formats.tables import read_table, table_bytes
 
 _COLUMNS = {
@@ -36,7 +36,7 @@ def read(path: Path) -> BoxSet:
                 x0, y0, x1, y1 = (number(row.get(corner, "")) for corner in _CORNERS)
                 score = number(row["score"]) if row.get("score") else None
                 frame = int(number(row.get("frame") or 0))
-                image.boxes.append(Box(x0, y0, x1, y1, frame, row.get("label") or "object", score))
+                image.boxes.append(Box(x0, y0, x1, y1, frame, label_of(row.get("label")), score))
         except ValueError as error:
             problems.append(FileError(path, f"line {line}: {error}"))
             spoiled.add(name)

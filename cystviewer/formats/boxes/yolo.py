@@ -45,7 +45,7 @@ def _class_names(root: Path) -> dict[int, str]:
             with blaming(file, "is not a valid list of classes"):
                 if file.suffix.lower() in (".yaml", ".yml"):
                     # The base loader keeps a class called `no` or `01` as text.
-                    data = yaml.load(annotation_bytes(file), yaml.BaseLoader)
+                    data = yaml.load(annotation_bytes(file), yaml.BaseLoader) or {}
                     names = {key.lower(): value for key, value in data.items()}.get("names")
                     if isinstance(names, dict | list):
                         pairs = names.items() if isinstance(names, dict) else enumerate(names)
