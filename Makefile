@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # napari needs OpenGL, so on Linux the tests run on a virtual screen.
 SCREEN := $(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1366x768x24")
-DISPLAY_PACKAGES := xvfb xauth libgl1 libgl1-mesa-dri libglx-mesa0 libegl1 libopengl0 libglib2.0-0 libdbus-1-3 \
+DISPLAY_PACKAGES := libgl1 libgl1-mesa-dri libglx-mesa0 libegl1 libopengl0 libglib2.0-0 libdbus-1-3 \
 	libfontconfig1 fonts-dejavu-core libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -10,6 +10,8 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 run: .venv/app $(if $(DISPLAY)$(WAYLAND_DISPLAY),display-packages)
 	$(BIN)/cystviewer demo
+
+test benchmark: DISPLAY_PACKAGES += xvfb xauth
 
 test: .venv/tools display-packages
 	$(BIN)/ruff check .

@@ -74,7 +74,9 @@ class Image:
     """For a result image: the (row, col) of its first pixel's outer corner there."""
 
     def __post_init__(self) -> None:
-        if np.array(self.spacing_mm, object).shape != (3,) or not all(size is None or size > 0 for size in self.spacing_mm):
+        if np.array(self.spacing_mm, object).shape != (3,) or not all(
+            size is None or size > 0 for size in self.spacing_mm
+        ):
             raise CystViewerError(f"spacing_mm is (frame, row, col), each positive or None, not {self.spacing_mm}.")
 
     @classmethod

@@ -37,6 +37,8 @@ class TiffSource:
             raise FileError(path, "holds YCbCr colour without JPEG compression; save it as RGB")
         if page.photometric not in (*_COLOUR, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
             raise FileError(path, "holds raw sensor data or an unusual colour space; save it as RGB or grey")
+        if page.photometric in _COLOUR and page.samplesperpixel < 3 + (page.photometric == PHOTOMETRIC.SEPARATED):
+            raise FileError(path, "is damaged: it says that it is in colour, but has too few channels")
         if series.dtype.kind not in "biuf" or 0 in series.shape:
             raise FileError(path, "holds no real-valued pixels")
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > file.filehandle.size:

@@ -23,14 +23,16 @@ Line = tuple[Review, SlideSummary]
 
 
 def sheet_lines(reviews: list[Review], day: date | None = None) -> list[Line]:
-    """A line for each slide and reader who worked on it, with a patient's repeat tapes together.
+    """A line for each slide and each reader who signed it, or else worked on it, with
+    a patient's repeat tapes together.
 
     `day` keeps those whose latest signature is of that day.
     """
     lines = []
     for slide in reviews[0].study.slides:
         everyone = [(review, summarise(review, slide)) for review in reviews]
-        lines += [line for line in everyone if _has_work(line[1])] or everyone[:1]
+        signed = [line for line in everyone if line[1].history]
+        lines += signed or [line for line in everyone if _has_work(line[1])] or everyone[:1]
     if day:
         lines = [line for line in lines if line[1].history and line[1].history[-1].time.astimezone().date() == day]
     return sorted(lines, key=lambda line: natural_order((line[1].patient or line[1].title, line[1].title)))
@@ -116,7 +118,11 @@ def _details(review: Review, summary: SlideSummary) -> Section:
     if len(pictures) < summary.counts.total():
         text.append(f"{len(pictures)} of its {summary.counts.total()} boxes are shown.")
     text += [f"Failed: {entry.name}: {cause}" for entry in entries if (cause := failure(entry))]
-    return Section(f"{summary.title}: {summary.status}", "\n".join(text), pictures=pictures)
+    return Section(
+        f"{summary.title}: {summary.status}" + (f" ({summary.reader})" if _has_work(summary) else ""),
+        "\n".join(text),
+        pictures=pictures,
+    )
 
 
 def _pictures(review: Review, summary: SlideSummary) -> Iterator[tuple[str, Any]]:

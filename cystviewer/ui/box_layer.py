@@ -16,7 +16,8 @@ from cystviewer.study.records import Mark
 from cystviewer.study.review import Suggestion
 from cystviewer.ui.canvas import OURS, Canvas, assign
 from cystviewer.ui.layer_data import MINE, SUGGESTED, box_around, placement, rectangle
-from cystviewer.ui.session import Item, Session, Shown
+from cystviewer.ui.loading import Shown
+from cystviewer.ui.session import Item, Session
 
 OUTCOME_COLOURS = {"matched": "#0090ff", "missed": "#e000c0", "false": "#ff2020"}
 OUTCOME_SIGNS = {"matched": "=", "missed": "!", "false": "×"}

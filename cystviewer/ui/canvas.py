@@ -14,7 +14,8 @@ from cystviewer.core import Box, Result
 from cystviewer.study.entry import Entry
 from cystviewer.study.suggestions import latest_run, stored_result
 from cystviewer.ui.layer_data import grid_of, image_layer, label_array, placement, result_layer
-from cystviewer.ui.session import Session, Shown
+from cystviewer.ui.loading import Shown
+from cystviewer.ui.session import Session
 from cystviewer.ui.workers import Worker
 
 OURS = "cystviewer review"
@@ -94,7 +95,7 @@ class Canvas(QObject):
         centre, span = (cols / 2, rows / 2), np.array([rows, cols]) * 1.02
         if box and entry is shown.entry:
             self.show_frame(box.frame)
-            centre, span = box.centre, np.minimum(span, 5 * max(box.width, box.height, 10))
+            centre, span = box.centre, np.minimum(span, 3 * max(box.width, box.height, 10))
         scale = placement(shown.image)["scale"]
         camera, middle = self.viewer.scene.camera, (np.array(centre[::-1]) - 0.5) * scale
         zoom = float(np.min(self.viewer.canvas.size / (span * scale)))

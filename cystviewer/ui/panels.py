@@ -1,5 +1,7 @@
 """The panels, docked around napari's canvas."""
 
+from contextlib import suppress
+
 import napari
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
@@ -23,6 +25,10 @@ class ReviewPanel(QTabWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = space = Workspace.of(napari_viewer)
+        if space.panel:
+            with suppress(RuntimeError):  # napari has deleted it already
+                space.panel.deleteLater()
+        space.panel = self
         session, actions, commands = space.session, space.actions, space.commands
         self.models = ModelsPanel(space.window, session, space.canvas, space.boxes)
         loaded = [listing.model.model for listing in self.models.chooser.listings if listing.model]

@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from cachetools import LRUCache
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
-from cystviewer.analysis.display import halvings
-from cystviewer.core import CystViewerError, FileError, Image
-from cystviewer.formats.limits import FRAME_PIXELS
+from cystviewer.core import CystViewerError, FileError
 from cystviewer.models import Context
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import Preferences
-from cystviewer.study.records import ImageId, Mark
+from cystviewer.study.records import Mark
 from cystviewer.study.review import Review, Suggestion
 from cystviewer.study.slides import summarise
 from cystviewer.study.study import Study
+from cystviewer.ui.loading import Loader, Shown
 from cystviewer.ui.workers import Task, Worker
 
 Item = Mark | Suggestion
@@ -28,23 +24,6 @@ RETRY_MS = 10_000
 REFRESH_MS = 400
 PAINT_MS = 60
 """Reading ahead waits this long, so that it does not slow the drawing of the image just shown."""
-CACHE_BYTES = 128 * 2**20
-SCREEN_SIDE = 900
-
-
-@dataclass(frozen=True)
-class Shown:
-    entry: Entry
-    image: Image
-    pixels: list[np.ndarray]
-    """The largest level that fits in memory, and then halvings of it down to about the size of a screen."""
-
-    def same_as(self, other: "Shown | None") -> bool:
-        return bool(
-            other
-            and (self.entry, self.image.spacing_mm) == (other.entry, other.image.spacing_mm)
-            and self.pixels is other.pixels
-        )
 
 
 class Session(QObject):
@@ -78,11 +57,9 @@ class Session(QObject):
         """The slide's suggestions as the gallery last showed them. A running scan may have found more."""
         self.problems: list[str] = []
         self.model_task, self.file_task = (Task(self, name, self.say) for name in ("model", "files"))
-        self._loader, self._disk = Worker(self, "loader", urgent=True), Worker(self, "disk")
-        self._pixels: LRUCache[ImageId, list[np.ndarray]] = LRUCache(CACHE_BYTES, lambda levels: levels[0].nbytes)
+        self._loader, self._disk = Loader(self), Worker(self, "disk")
         self._touched: dict[Entry, None] = {}
         self._offer = False
-        self._ahead: Shown | None = None
         self._refresh = QTimer(self, singleShot=True, interval=REFRESH_MS, timeout=self._announce_touched)
         self._look_ahead = QTimer(self, singleShot=True, interval=PAINT_MS, timeout=self._read_ahead)
         self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
@@ -162,8 +139,8 @@ class Session(QObject):
         if moved:
             self.scan_began_on = None
             self.entry_changed.emit()
-            if self._ahead and self._ahead.entry is entry and not self.review.study.autosave.unsaved:
-                self._show(self._ahead)
+            if self._loader.ahead and self._loader.ahead.entry is entry and not self.review.study.autosave.unsaved:
+                self._show(self._loader.ahead)
         if moved or not self.shown:
             self.reload()
         self.selection_changed.emit()
@@ -186,25 +163,8 @@ class Session(QObject):
         return next((entry for entry in entries[entries.index(self.entry) + 1 :] if entry in self.listed), None)
 
     def reload(self) -> None:
-        if not (self.review and self.entry):
-            return
-        study, entry = self.review.study, self.entry
-
-        def read_if_wanted() -> Shown | None:
-            study.autosave.flush()
-            return self._read(study, entry) if entry is self.entry else None
-
-        self._loader.submit(read_if_wanted, self._show, partial(self._unreadable, entry))
-
-    def _read(self, study: Study, entry: Entry) -> Shown:
-        image = study.image(entry)
-        if (pixels := self._pixels.get(entry.identity)) is None:
-            fitting = (at for at, (_, rows, cols, _) in enumerate(image.levels) if rows * cols <= FRAME_PIXELS)
-            level = next(fitting, len(image.levels) - 1)
-            pixels = halvings(np.ascontiguousarray(image.read_level(level)), SCREEN_SIDE)
-            if pixels[0].nbytes <= CACHE_BYTES:
-                self._pixels[entry.identity] = pixels
-        return Shown(entry, image, pixels)
+        if self.review and self.entry:
+            self._loader.load(self.review.study, self.entry, self._show, partial(self._unreadable, self.entry))
 
     def _show(self, shown: Shown | None) -> None:
         """What was read ahead shows at once, and again only if the file or its calibration has changed since."""
@@ -218,10 +178,7 @@ class Session(QObject):
 
     def _read_ahead(self) -> None:
         if self.review and (following := self.neighbour(1)):
-            self._loader.submit(partial(self._read, self.review.study, following), self._keep_ahead)
-
-    def _keep_ahead(self, shown: Shown) -> None:
-        self._ahead = shown
+            self._loader.read_ahead(self.review.study, following)
 
     def _unreadable(self, entry: Entry, error: CystViewerError) -> None:
         entry.error = error.cause if isinstance(error, FileError) else str(error)

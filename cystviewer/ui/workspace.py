@@ -18,6 +18,8 @@ class Workspace(QObject):
     def __init__(self, viewer: Any, window: QWidget) -> None:
         super().__init__(window)
         self.viewer, self.window, self._closing = viewer, window, False
+        self.panel: QWidget | None = None
+        """The latest panel. napari makes a new one each time that it is opened."""
         self.session = Session(self)
         self.canvas = Canvas(viewer, self.session)
         self.boxes = BoxLayer(self.canvas, self.session)

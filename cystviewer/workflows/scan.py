@@ -11,7 +11,7 @@ from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Resu
 from cystviewer.formats.masks import open_segments
 from cystviewer.models import Context, Example
 from cystviewer.models.loaded import LoadedModel
-from cystviewer.study.entry import Entry
+from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.review import Review
 from cystviewer.study.suggestions import latest_run, recorded_settings, store_failure, store_result
 
@@ -45,7 +45,8 @@ def scan(
         try:
             image = study.image(entry)
             record, earlier = recorded_settings(model, settings, image), latest_run(entry, model.name)
-            if skip_done and earlier and (earlier.version, earlier.settings) == (model.card.version, record):
+            done = earlier and (earlier.version, earlier.settings) == (model.card.version, record)
+            if skip_done and done and not entry.models[author_key(model.name)].value.error:
                 outcome = Scanned(entry)
             else:
                 segments = open_segments(mask, image) if mask else ()

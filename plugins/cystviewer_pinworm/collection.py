@@ -25,6 +25,7 @@ TEST_PREFIX = "buckelew_"
 """These negative fields have a non-commercial licence, so they may test the weights but not shape them."""
 TUNING_SHARE = 0.15
 OUTLINES = "outlines.json"
+_SHIPPED_OUTLINES = Path(__file__).with_name(OUTLINES)
 _ONE_PHOTO = ((37, 53), (89, 101), (287, 299))
 """Ranges of `atlast_t` numbers that are neighbouring eggs of one photograph."""
 
@@ -36,6 +37,12 @@ class Side:
     eggs: dict[Path, np.ndarray]
     other_eggs: dict[Path, np.ndarray]
     negatives: list[Path]
+
+    @property
+    def is_public(self) -> bool:
+        """Whether it has crops of the public collection, whose outlines are shipped."""
+        names = json.loads(_SHIPPED_OUTLINES.read_bytes())
+        return any(path.match(name) for path in self.eggs for name in names)
 
     def identity(self, variety: int) -> str:
         """Changes when the files do."""
@@ -62,7 +69,7 @@ def pictures(folder: Path) -> list[Path]:
 
 def split(root: Path) -> tuple[Side, Side]:
     """The training side and the tuning side. Crops need an outline, shipped or in the collection's own file."""
-    files = [Path(__file__).with_name(OUTLINES), *root.glob(OUTLINES)]
+    files = [_SHIPPED_OUTLINES, *root.glob(OUTLINES)]
     outlines = {
         root / name: np.reshape(points, (-1, 2)).astype(float)
         for file in files

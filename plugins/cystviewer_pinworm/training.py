@@ -7,8 +7,8 @@ import numpy as np
 
 from cystviewer.learning.backbones import MobileNetV4Small
 from cystviewer.learning.weights import pretrained_weights, save_weights
-from cystviewer.models import Card, DataSource, Plot, Section, Trained, TrainingJob
-from cystviewer_pinworm import collection, evaluation
+from cystviewer.models import Card, Plot, Section, Trained, TrainingJob
+from cystviewer_pinworm import collection, credits, evaluation
 from cystviewer_pinworm.detector import Detector
 from cystviewer_pinworm.fitting import Fitting
 from cystviewer_pinworm.settings import TrainingSettings
@@ -22,41 +22,6 @@ class Recipe(NamedTuple):
 
 RECIPES = {"laptop": Recipe(1000, 100), "shipped": Recipe(9000, 600)}
 PAPER_THRESHOLD = 0.8
-_NOT_STATED = "licence not stated"
-DATA = (
-    DataSource(
-        name="Pinworm eggs on tape",
-        credit="GitHub, Pongphan/parasite_streamlit; they match the set of Chaibutr et al., Walailak University",
-        terms=_NOT_STATED,
-    ),
-    DataSource(
-        name="Pinworm and other species' eggs",
-        credit="GitHub, AtlastDeepLearning, sayedgamal99 and mohsinkaleem; in part from Chula-ParasiteEgg-11 "
-        "(Palasuwan et al.) and CDC DPDx",
-        terms=_NOT_STATED,
-    ),
-    DataSource(
-        name="Fields without pinworm eggs",
-        credit="Chula-ParasiteEgg-11; GitHub, Nutsudapenpong, Pongphan and mahdiboubtananazi-cloud",
-        terms=_NOT_STATED,
-    ),
-    DataSource(name="Initial weights", credit=f"Ross Wightman, {MobileNetV4Small.HUB_NAME}", terms="Apache-2.0"),
-    DataSource(
-        name="Test only: tape fields and artefacts", credit="GitHub, Jarawadee/Microscopic-EV", terms=_NOT_STATED
-    ),
-    DataSource(name="Test only: other species' fields", credit="Thomas P. Buckelew", terms="CC BY-NC 4.0"),
-)
-LIMITS = (
-    "It learned from composites of under a hundred photographed eggs, whose outlines are model-labelled, and of "
-    "drawn ones. No parasitologist has checked them, and the sources name no patients.",
-    "The test fields are few, alike and from one microscope, with one egg each. Expect worse elsewhere.",
-    "It knows bright-field pictures alone. Other species' eggs of a like shape can be taken for pinworm eggs.",
-    "Uncalibrated, it looks for eggs from 1/32 to 3/4 of the image's longer side, and of at least 16 px.",
-    "An egg that is more than half out of view may be missed.",
-    "The sliding window's network had a small fraction of the paper's training, so it shows the method and not "
-    "the paper's accuracy.",
-    "Most of its training images state no licence. Clear their rights before commercial use.",
-)
 
 
 def train(job: TrainingJob[TrainingSettings]) -> Trained:
@@ -90,10 +55,10 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
         f"tape slide. It suggests boxes from a score of {thresholds['dense']}, chosen on {len(tuning.eggs)} eggs "
         f"that were held out from the {len(training.eggs)} it was trained on.",
         version=hashlib.sha256((job.out / "dense.safetensors").read_bytes()).hexdigest()[:8],
-        data=DATA,
+        data=credits.sources(training.is_public),
         command=" ".join(["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]),
         figures=(evaluation.figures_section(measured),) if measured else (),
-        limits=LIMITS,
+        limits=credits.limits(training.is_public),
     )
     curves = [_curve("Dense network's loss", dense_losses), _curve("Sliding window's loss", window_losses)]
     return Trained(card, metrics, {"thresholds": thresholds}, [Section("Training", plots=curves)])

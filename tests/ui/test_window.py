@@ -272,6 +272,22 @@ def test_each_kind_of_image_in_turn_and_boxes_on_a_frame(launch, tmp_path):
         assert picture[len(picture) // 3, picture.shape[1] // 2, :3].tolist() == pytest.approx(colour, abs=2)
 
 
+def test_large_fields_show_whole_after_a_zoom_and_sharp_in_one(launch, tmp_path):
+    for at, (rows, cols) in enumerate([(1920, 2448), (1920, 2448), (3000, 4000)]):
+        pixels = np.full((rows, cols, 3), 60 * at + 60, np.uint8)
+        pixels[: rows // 4, : cols // 4 : 2] = 255
+        tifffile.imwrite(tmp_path / f"{at}.tif", pixels)
+    ui = launch(tmp_path)
+    for at in (1, 2):
+        ui.viewer.scene.camera.center, ui.viewer.scene.camera.zoom = (200, 200), 4
+        ui.settle()
+        assert np.ptp(ui.viewer.screenshot(flash=False)[100, :50, 0]) > 100
+        ui.press("PgDown")
+        _, rows, cols, _ = ui.session.shown.image.shape
+        picture, corner = ui.viewer.screenshot(flash=False), ui.point(cols * 0.03, rows * 0.97)
+        assert picture[corner.y(), corner.x(), 0] == 60 * at + 60
+
+
 def test_any_models_form_masks_and_sections_appear(launch, folder):
     Everything.prepared.clear()
     ui = launch(folder, model="everything")
