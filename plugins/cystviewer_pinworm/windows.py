@@ -63,7 +63,7 @@ def scan(
         windows = [views[divmod(at, cols)] for at in range(start, min(start + batch, rows * cols))]
         scores.append(network(window_batch(windows, device)).softmax(1)[:, 1].cpu().numpy())
         progress((start + len(windows)) / (rows * cols))
-    heat = cv2.blur(np.concatenate(scores).reshape(rows, cols), (2 * (min(rows, cols) > 2) + 1,) * 2)
+    heat = np.concatenate(scores).reshape(rows, cols)
     found = _patches(heat, threshold, np.inf) + _patches(heat, WEAKEST, threshold)
     table = np.reshape(found, (-1, 3))
     starts = table[:, :2] * step
