@@ -72,7 +72,7 @@ def _read(path: Path, kind: Any) -> Any:
 
 
 class NewerFile(FileError):
-    pass
+    """Not damaged, so its backup is no older version to fall back on."""
 
 
 @dataclass

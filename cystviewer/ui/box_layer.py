@@ -44,6 +44,11 @@ class BoxCanvas:
     def present(self) -> bool:
         return self.layer in self._viewer.layers
 
+    @property
+    def as_drawn(self) -> bool:
+        """No edit has been taken from the layer since it was drawn."""
+        return self._drawn is not None
+
     def create(self, shown: Shown) -> None:
         text = {"string": "{text}", "anchor": self._anchor, "size": 9, "color": MINE}
         self.layer = Shapes(
@@ -189,6 +194,7 @@ class BoxLayer(QObject):
     def _create(self, shown: Shown) -> None:
         self._boxes.create(shown)
         self.layer.events.data.connect(self._edited)
+        self.layer.events.features.connect(self._edited)
         self.layer.events.mode.connect(self._mode_changed)
         self.layer.selected_data.events.items_changed.connect(self._clicked)
         self.layer.mouse_drag_callbacks.append(self._hold_still)
@@ -233,17 +239,23 @@ class BoxLayer(QObject):
     def _edited(self, event: Any) -> None:
         """Compare the layer with what was drawn. A new or pasted shape repeats the number of an earlier one."""
         review, shown = self._session.review, self._shown
-        if self._updating or str(event.action) not in ("added", "changed", "removed"):
+        pasted = event.type == "features"  # the only event that pasting gives
+        finished = (
+            not self._dragging and self._boxes.as_drawn
+            if pasted
+            else str(event.action) in ("added", "changed", "removed")
+        )
+        if self._updating or not finished:
             return
         gone, drawn = dict(enumerate(self._items)), []
         changes: dict[Item, Box | None] = {}
         layer = self.layer
-        for vertices, number, kind in zip(layer.data, layer.features["number"], layer.shape_type, strict=True):
-            box = box_around(vertices, self._session.label, self._frame)
+        for vertices, kind, row in zip(layer.data, layer.shape_type, layer.features.itertuples(), strict=True):
+            box = box_around(vertices, row.label if pasted else self._session.label, self._frame)
             if kind == "line":
                 self.line_drawn.emit(math.dist(*vertices))
                 self._boxes.forget()
-            elif item := gone.pop(number, None):
+            elif item := gone.pop(row.number, None):
                 if not np.allclose(box.corners, item.box.corners, rtol=1e-6, atol=0.02):
                     changes[item] = replace(box, label=item.box.label)
             else:

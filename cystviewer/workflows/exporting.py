@@ -45,8 +45,6 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
     _check_target(study, out)
     entries = [entry for entry in study.entries.values() if review.state(entry) == "reviewed"]
     tally = Tally(left_out=len(study.entries) - len(entries))
-    if not entries:
-        raise FileError(study.path, f"has no image that {review.reader} has marked reviewed, so nothing to export")
     if format_name in FILE_FORMATS:
         images = []
         for entry in _each(entries, context):

@@ -95,6 +95,14 @@ def test_move_resize_label_and_delete(launch, folder):
     assert [box.label for box in boxes_of(opened(folder), KEY)] == ["adult_worm"]
 
 
+def test_a_box_pasted_with_naparis_keys_is_saved(launch, folder):
+    draw(opened(folder), KEY, spot(50, 50, "worm"))
+    draw(opened(folder), "s1/f2.png", spot(1, 1))
+    ui = launch(folder)
+    ui.press("A", "Ctrl+C", "PgDown", "Ctrl+V")
+    assert boxes_of(opened(folder), "s1/f2.png") == [spot(1, 1), spot(50, 50, "worm")]
+
+
 def test_removing_our_layers_loses_nothing(launch, folder):
     draw(opened(folder), KEY, spot(5, 5, "worm"))
     ui = launch(folder)

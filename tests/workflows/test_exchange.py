@@ -80,6 +80,12 @@ def test_a_box_keeps_its_frame(tmp_path, kind):
     assert round_trip(review, tmp_path, kind) == {"z.tif": [box]}
 
 
+def test_suggestions_alone_give_an_empty_export(folder, tmp_path):
+    scanned(review := opened(folder))
+    assert export(review, "coco", tmp_path / "out.json").left_out == 4
+    assert json.loads((tmp_path / "out.json").read_bytes())["annotations"] == []
+
+
 def test_class_numbers_stay_when_only_the_second_is_in_use(folder, tmp_path):
     draw(review := opened(folder), KEY, spot(1, 1, "worm"), spot(50, 50, "egg"), reviewed=True)
     entry = review.study.entries[KEY]
