@@ -39,8 +39,9 @@ _LIMITS = (
 _PUBLIC_LIMITS = (
     "It learned from composites of under a hundred photographed eggs, whose outlines are model-labelled, and of "
     "drawn ones. No parasitologist has checked them.",
-    "The tape fields are few, alike and from one microscope, and the drawing of eggs and bubbles was revised once "
-    "after a look at them. So their figures are optimistic: expect worse elsewhere.",
+    "The tape fields are few, alike and from one microscope. The drawing of eggs and bubbles was revised once "
+    "after a look at them, and the rule for the threshold once after a measurement of all test sets. So the figures "
+    "are optimistic: expect worse elsewhere.",
     "Its training images state no licence. Clear their rights before commercial use.",
 )
 

@@ -29,7 +29,7 @@ def _case(detector: Detector, name: str, field: Field, context: Context, method:
 
 
 def choose_threshold(detector: Detector, tuning: Side, scenes: int, context: Context) -> tuple[float, float]:
-    """The threshold with the best F1, and that F1, on the tuning side's photographs and composites of them."""
+    """A threshold and its F1, from the tuning side's photographs and composites of them."""
     fields: list[Field] = [(grey(open_image(path)), []) for path in (*tuning.negatives, *tuning.other_eggs)]
     for path, outline in tuning.eggs.items():
         fields.append((grey(open_image(path)), [Box.around(outline, label=LABEL)]))
@@ -44,10 +44,12 @@ def choose_threshold(detector: Detector, tuning: Side, scenes: int, context: Con
         replace(_case(detector, str(at), field, context), crowds=slivers)
         for at, (field, slivers) in enumerate(zip(fields, ignored, strict=True))
     ]
-    f1 = [score([replace(case, threshold=at) for case in cases]).counts[0.5].f1 or 0 for at in THRESHOLDS]
-    # F1 is flat near its top, and a slide has 200 fields of chances for a false box: take the high end.
-    best = int(np.flatnonzero(np.array(f1) >= max(f1) - 0.01)[-1])
-    return float(THRESHOLDS[best]), f1[best]
+    counts = [score([replace(case, threshold=at) for case in cases]).counts[0.5] for at in THRESHOLDS]
+    # The composites are full of eggs, but most of a slide's 200 fields have none and each can give a false box.
+    # So F0.5 judges, which favours precision. It is flat near its top, and the end that finds more eggs is taken.
+    merit = np.array([one.matched / max(1, one.matched + 0.2 * one.missed + 0.8 * one.false) for one in counts])
+    best = int(np.argmax(merit >= merit.max() - 0.01))
+    return float(THRESHOLDS[best]), counts[best].f1 or 0
 
 
 def _scaled(factor: float) -> Callable[[Field], Iterator[Field]]:
@@ -119,7 +121,7 @@ def figures_section(measured: dict[str, Scores]) -> Section:
     ]
     return Section(
         "Measured",
-        "Default settings and no calibration, on images that took no part in training or in choosing the "
-        "threshold. An egg is found at IoU 0.5, against model-labelled boxes.",
+        "Default settings and no calibration, on images that are in neither the training nor the tuning "
+        "data. An egg is found at IoU 0.5, against model-labelled boxes.",
         [("Images", "Count", "Eggs found", "Mean IoU", "False boxes an image"), *rows],
     )
