@@ -154,6 +154,8 @@ class BoxLayer(QObject):
         review, shown, selected = self._session.review, self._session.shown, self._session.selected
         if not review or not (shown or self._boxes.present) or (self._dragging and shown is self._shown):
             return
+        if shown and shown is self._shown and shown.entry is not self._session.entry:
+            return  # another image is on its way
         self._updating = True
         try:
             if shown and not self._boxes.present:
@@ -185,6 +187,7 @@ class BoxLayer(QObject):
             self._boxes.draw(self._shown, [Drawn(Box(0, 0, 9, 9), "? 0.123456789 egg", SUGGESTED)])
             self.layer.selected_data = {0}
             self._canvas.viewer.screenshot(flash=False)
+            self._shown = None
             self.draw()
 
     def _place(self, shown: Shown) -> None:

@@ -37,7 +37,7 @@ class Shown:
 
 class Loader(Worker):
     def __init__(self, parent: QObject) -> None:
-        super().__init__(parent, "loader", urgent=True)
+        super().__init__(parent, "loader")
         self.ahead: Shown | None = None
         self._wanted: Entry | None = None
         self._pixels: LRUCache[ImageId, list[np.ndarray]] = LRUCache(CACHE_BYTES, lambda levels: levels[0].nbytes)

@@ -34,6 +34,7 @@ def settle(model: LoadedModel) -> str:
     """
     gc.collect()
     gc.freeze()
+    sys.setswitchinterval(0.0005)  # drawing a frame takes the GIL back hundreds of times
     if not (torch := sys.modules.get("torch")):
         return device_title("cpu")
     torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))

@@ -35,9 +35,9 @@ class Worker(QObject):
 
     _posted = Signal(object)
 
-    def __init__(self, parent: QObject, name: str, urgent: bool = False) -> None:
+    def __init__(self, parent: QObject, name: str) -> None:
         super().__init__(parent)
-        self._thread, self._closed = ThreadPoolExecutor(1, name, None if urgent else _give_way), False
+        self._thread, self._closed = ThreadPoolExecutor(1, name, _give_way), False
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def post(self, call: Callable[..., object], *arguments: Any) -> None:
