@@ -3,7 +3,8 @@ BIN := .venv/bin
 # napari needs OpenGL, so on Linux the tests run on a virtual screen.
 SCREEN := $(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1366x768x24")
 DISPLAY_PACKAGES := libgl1 libgl1-mesa-dri libglx-mesa0 libegl1 libopengl0 libglib2.0-0 libdbus-1-3 \
-	libfontconfig1 fonts-dejavu-core libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0
+	libfontconfig1 fonts-dejavu-core libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 \
+	libgssapi-krb5-2
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: run test benchmark display-packages
