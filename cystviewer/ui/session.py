@@ -22,6 +22,8 @@ from cystviewer.ui.workers import Task, Worker
 Item = Mark | Suggestion
 RETRY_MS = 10_000
 REFRESH_MS = 400
+CHANGE_SECONDS = 0.25
+"""About how long another image takes to read and draw."""
 PAINT_MS = 60
 """Reading ahead waits this long, so that it does not slow the drawing of the image just shown."""
 
@@ -138,6 +140,7 @@ class Session(QObject):
         self.selected = (entry, item) if item else self._best_suggestion()
         if moved:
             self.scan_began_on = None
+            self.model_task.rest(CHANGE_SECONDS)
             self.entry_changed.emit()
             if self._loader.ahead and self._loader.ahead.entry is entry and not self.review.study.autosave.unsaved:
                 self._show(self._loader.ahead)

@@ -81,6 +81,7 @@ class Task(Worker):
     def __init__(self, parent: QObject, name: str, say: Callable[..., None]) -> None:
         super().__init__(parent, name)
         self.busy, self.title, self._say, self._stop = False, "", say, threading.Event()
+        self._rests_until = 0.0
 
     def start(self, title: str, work: Callable[[Context], Any], done: Callable[[Any], object]) -> None:
         if self.busy:
@@ -91,6 +92,7 @@ class Task(Worker):
 
         def progress(fraction: float, text: str) -> None:
             nonlocal shown_at
+            stop.wait(max(0, self._rests_until - time.monotonic()))
             left = watch.time_left(fraction)
             if time.monotonic() - shown_at > PROGRESS_SECONDS:
                 shown_at = time.monotonic()
@@ -109,6 +111,10 @@ class Task(Worker):
         self.busy_changed.emit(True)
         self.progressed.emit(0, title)
         self.submit(partial(work, Context(progress, partial(self.post, self._say), stop)), finish, finish)
+
+    def rest(self, seconds: float) -> None:
+        """Hold the work at its next report of progress, so that the window has every core for a moment."""
+        self._rests_until = time.monotonic() + seconds
 
     def cancel(self) -> None:
         self._stop.set()
