@@ -12,6 +12,7 @@ from typing import Any
 
 from cystviewer.cli.output import Output, result_record
 from cystviewer.core import CystViewerError, FileError, UsageError
+from cystviewer.formats.images import NO_IMAGE
 from cystviewer.models import Compares, Section, Settings, Trains
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import list_models, load_model
@@ -43,7 +44,7 @@ def _study(output: Output, path: Path, annotations: Path | None, beside: Sequenc
     study = Study(path, annotations, beside)
     output.problems(study.problems)
     if not study.entries:
-        raise FileError(path, "holds no TIFF, JPEG, PNG or BMP image")
+        raise FileError(path, NO_IMAGE)
     return study
 
 

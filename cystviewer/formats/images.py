@@ -17,6 +17,7 @@ from cystviewer.formats import limits, pictures, tiff
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".svs")
 SUFFIXES = (*TIFF_SUFFIXES, ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp")
+NO_IMAGE = "holds no TIFF, JPEG, PNG or BMP image"
 ANNOTATIONS_FOLDER = "cystviewer-annotations"
 EXPORT_MARKER = ".cystviewer-export"
 """Marks a folder of exported copies, which are not further fields of the study around them."""
@@ -122,6 +123,6 @@ def open_image(path: str | os.PathLike[str]) -> Image:
     if len(refs) == 1:
         return refs[0].open()
     if not refs:
-        raise FileError(path, "holds no TIFF, JPEG, PNG or BMP image")
+        raise FileError(path, NO_IMAGE)
     names = ", ".join(ref.path.name + ref.tag for ref in refs[:20]) + (", …" if len(refs) > 20 else "")
     raise FileError(path, f"holds {len(refs)} images ({names}); name one, or use open_images")

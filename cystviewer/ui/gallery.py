@@ -6,7 +6,7 @@ from html import escape
 from itertools import islice
 
 import numpy as np
-from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSlider, QWidget
 from superqt.utils import signals_blocked
@@ -21,6 +21,7 @@ from cystviewer.study.slides import summarise
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Item, Session
 from cystviewer.ui.widgets import ActionButton, ElidingLabel, Pictures, column, label, row
+from cystviewer.ui.workers import Throttle
 
 SIDE = 92
 CELL = QSize(SIDE + 12, SIDE + 24)
@@ -51,23 +52,19 @@ class Gallery(QWidget):
         self.slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.slider.setToolTip("Lower it to see weaker candidates. No new scan is needed.")
         self._pictures = Pictures(session)
-        self._later = QTimer(self, singleShot=True, interval=15, timeout=self._show_pictures)
+        self._later = Throttle(self, 15, self._show_pictures)
         keys = (actions.accept, actions.reject, actions.accept_rest, actions.reject_rest)
         beside = column(None, self.threshold, self.slider, None, ActionButton(actions.sign))
         column(row(self.title, *map(ActionButton, keys), grows=self.title), row(self.list, beside), inside=self)
         self.slider.valueChanged.connect(self._threshold_moved)
         self.list.itemClicked.connect(self._clicked)
-        self.list.horizontalScrollBar().valueChanged.connect(self._soon)
-        self.list.horizontalScrollBar().rangeChanged.connect(self._soon)
-        self._pictures.ready.connect(self._soon)
+        self.list.horizontalScrollBar().valueChanged.connect(self._later.ask)
+        self.list.horizontalScrollBar().rangeChanged.connect(self._later.ask)
+        self._pictures.ready.connect(self._later.ask)
         for signal in (session.entry_changed, session.work_changed, session.model_task.busy_changed):
             signal.connect(self._refresh)
         session.selection_changed.connect(self._follow)
         self._refresh()
-
-    def _soon(self) -> None:
-        if not self._later.isActive():
-            self._later.start()
 
     def _runs(self) -> dict[str, float]:
         """The models that have scanned the present slide, with their own thresholds."""
@@ -76,6 +73,9 @@ class Gallery(QWidget):
         files = (document.value for one in entries for document in list(one.models.values()))
         return {file.author: file.run.threshold for file in files if file.run}
 
+    def _slider_model(self, runs: dict[str, float]) -> str:
+        return self._session.model if self._session.model in runs else next(iter(runs))
+
     def _refresh(self) -> None:
         review, entry, runs = self._session.review, self._session.entry, self._runs()
         self.slider.setEnabled(bool(runs))
@@ -83,7 +83,7 @@ class Gallery(QWidget):
         if not (review and entry):
             return
         if runs:
-            name = self._session.model if self._session.model in runs else next(iter(runs))
+            name = self._slider_model(runs)
             threshold = review.thresholds.get(name, runs[name])
             self.threshold.setText(f"Threshold {threshold:.2f}")
             with signals_blocked(self.slider):
@@ -134,7 +134,7 @@ class Gallery(QWidget):
 
     def _threshold_moved(self, value: int) -> None:
         if (review := self._session.review) and (runs := self._runs()):
-            review.thresholds[self._session.model if self._session.model in runs else next(iter(runs))] = value / 100
+            review.thresholds[self._slider_model(runs)] = value / 100
             self._session.say("")
             self._refresh()
             self._session.touch(*review.study.entries.values(), offer=True)

@@ -9,6 +9,7 @@ from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
 from cystviewer.core import CystViewerError, FileError
+from cystviewer.formats.images import NO_IMAGE
 from cystviewer.models import Context
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import Preferences
@@ -17,7 +18,7 @@ from cystviewer.study.review import Review, Suggestion
 from cystviewer.study.slides import summarise
 from cystviewer.study.study import Study
 from cystviewer.ui.loading import Loader, Shown
-from cystviewer.ui.workers import Task, Worker
+from cystviewer.ui.workers import Task, Throttle, Worker
 
 Item = Mark | Suggestion
 RETRY_MS = 10_000
@@ -62,7 +63,7 @@ class Session(QObject):
         self._loader, self._disk = Loader(self), Worker(self, "disk")
         self._touched: dict[Entry, None] = {}
         self._offer = False
-        self._refresh = QTimer(self, singleShot=True, interval=REFRESH_MS, timeout=self._announce_touched)
+        self._refresh = Throttle(self, REFRESH_MS, self._announce_touched)
         self._look_ahead = QTimer(self, singleShot=True, interval=PAINT_MS, timeout=self._read_ahead)
         self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
         self._retry.start()
@@ -88,7 +89,7 @@ class Session(QObject):
         def load(context: Context) -> Study:
             study = Study(path, annotations)
             if not study.entries:
-                raise FileError(path, "holds no TIFF, JPEG, PNG or BMP image")
+                raise FileError(path, NO_IMAGE)
             for slide in study.slides:  # reads the fingerprints of signed slides, off the Qt thread
                 context.progress(0)
                 summarise(Review(study, self.reader or "?"), slide)
@@ -203,8 +204,7 @@ class Session(QObject):
         """
         self._touched |= dict.fromkeys(entries)
         self._offer |= offer
-        if not self._refresh.isActive():
-            self._refresh.start()
+        self._refresh.ask()
 
     def _announce_touched(self) -> None:
         touched, self._touched = self._touched, {}

@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
 from cystviewer.core import Cancelled, CystViewerError
 from cystviewer.models import Context
@@ -28,6 +28,17 @@ def _give_way() -> None:
     """Let the window have the processor first. Other systems favour the foreground by themselves."""
     if sys.platform == "linux":  # where a thread has a niceness of its own
         os.nice(10)
+
+
+class Throttle(QTimer):
+    """Makes one call a moment after it is asked, however often it is asked meanwhile."""
+
+    def __init__(self, parent: QObject, milliseconds: int, call: Callable[[], None]) -> None:
+        super().__init__(parent, singleShot=True, interval=milliseconds, timeout=call)
+
+    def ask(self) -> None:
+        if not self.isActive():
+            self.start()
 
 
 class Worker(QObject):

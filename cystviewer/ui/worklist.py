@@ -5,7 +5,7 @@ from functools import partial
 from html import escape
 
 import numpy as np
-from qtpy.QtCore import QPoint, QSize, Qt, QTimer
+from qtpy.QtCore import QPoint, QSize, Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QComboBox, QTreeWidget, QTreeWidgetItem, QWidget
 
@@ -17,6 +17,7 @@ from cystviewer.study.suggestions import failure
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Session
 from cystviewer.ui.widgets import ActionButton, Pictures, column, label, row
+from cystviewer.ui.workers import Throttle
 
 THUMBNAIL = 40
 KEY = Qt.ItemDataRole.UserRole
@@ -50,7 +51,7 @@ class Worklist(QWidget):
         self._listed: set[Entry] = set()
         self._pictured: dict[Entry, QTreeWidgetItem] = {}
         self._pictures = Pictures(session)
-        self._later = QTimer(self, singleShot=True, interval=40, timeout=self._show_thumbnails)
+        self._later = Throttle(self, 40, self._show_thumbnails)
         steps = row(ActionButton(actions.previous_field), ActionButton(actions.next_field))
         actions.previous_field.setIconText("Back")
         actions.next_field.setIconText("Next")
@@ -58,18 +59,14 @@ class Worklist(QWidget):
         self.filter.currentIndexChanged.connect(self._rebuild)
         self.tree.itemExpanded.connect(self._unfold)
         self.tree.itemClicked.connect(self._clicked)
-        self.tree.verticalScrollBar().valueChanged.connect(self._soon)
-        self.tree.verticalScrollBar().rangeChanged.connect(self._soon)
-        self.tree.itemCollapsed.connect(self._soon)
-        self._pictures.ready.connect(self._soon)
+        self.tree.verticalScrollBar().valueChanged.connect(self._later.ask)
+        self.tree.verticalScrollBar().rangeChanged.connect(self._later.ask)
+        self.tree.itemCollapsed.connect(self._later.ask)
+        self._pictures.ready.connect(self._later.ask)
         session.study_changed.connect(self._rebuild)
         session.entry_changed.connect(self._follow)
         session.work_changed.connect(self._refresh)
         self._rebuild()
-
-    def _soon(self) -> None:
-        if not self._later.isActive():
-            self._later.start()
 
     def _rebuild(self) -> None:
         self._slides, self._rows, self._listed, self._pictured = {}, {}, set(), {}
@@ -100,7 +97,7 @@ class Worklist(QWidget):
         study = review.study
         shown = "" if len(self._listed) == len(study.entries) else f"{len(self._listed):,} of "
         self.total.setText(f"{shown}{counted(len(study.entries), 'field')} on {counted(len(study.slides), 'slide')}")
-        self._soon()
+        self._later.ask()
 
     def _fill(self, review: Review, entry: Entry) -> None:
         item, state, cause = self._rows[entry], review.state(entry), failure(entry)
@@ -119,7 +116,7 @@ class Worklist(QWidget):
             for entry in entries:
                 self._rows[entry].setData(0, KEY, entry.key)
                 self._fill(review, entry)
-        self._soon()
+        self._later.ask()
 
     def _clicked(self, item: QTreeWidgetItem) -> None:
         if review := self._session.review:
