@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from cystviewer.core import Segment as Segment
     from cystviewer.formats.images import open_image as open_image
     from cystviewer.formats.images import open_images as open_images
-    from cystviewer.formats.masks import open_segments as open_segments
+    from cystviewer.formats.masks.reading import open_segments as open_segments
     from cystviewer.models.registry import load_model as load_model
 
 _HOMES = dict.fromkeys(("Box", "Click", "CystViewerError", "Finding", "Image", "Result", "Segment"), "core") | {
     "open_image": "formats.images",
     "open_images": "formats.images",
-    "open_segments": "formats.masks",
+    "open_segments": "formats.masks.reading",
     "load_model": "models.registry",
 }
 __all__ = sorted(_HOMES)

@@ -21,7 +21,8 @@ contributions:
   readers:
     - command: cystviewer.read
       accepts_directories: true
-      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.svs", "*.jpg", "*.jpeg", "*.jpe", "*.jfif", "*.png", "*.bmp"]
+      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.svs", "*.jpg", "*.jpeg", "*.jpe", "*.jfif", "*.png", "*.bmp",
+                          "*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz", "*.nrrd"]
   writers:
     - command: cystviewer.write
       display_name: Boxes as COCO or CSV

@@ -30,7 +30,7 @@ class Driver:
 
     def settle(self):
         session = self.session
-        self.until(lambda: not (session.file_task.busy or session.model_task.busy))
+        self.until(lambda: all(task.idle and not task.busy for task in session.tasks))
         self.until(lambda: session.entry.error or (session.shown and session.shown.entry is session.entry))
         self.until(lambda: not session._refresh.isActive())
         self.qtbot.wait(20)

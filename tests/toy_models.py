@@ -70,7 +70,7 @@ class Everything(Model):
     )
     prepared: ClassVar = []
 
-    def prepare(self, image, context):
+    def prepare(self, image, frame, context):
         self.prepared.append(image.name)
         context.cache[image.name] = "prepared"
 

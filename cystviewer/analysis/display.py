@@ -5,7 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from cystviewer.analysis.planes import planes_of
 from cystviewer.core import Box, Image
+
+PRESETS = {"liver": (60, 160), "soft tissue": (40, 400), "lung": (-600, 1500), "bone": (400, 1800), "brain": (40, 80)}
+"""CT windows, as level and width in HU."""
 
 
 def value_range(pixels: np.ndarray) -> tuple[float, float]:
@@ -22,9 +26,26 @@ def value_range(pixels: np.ndarray) -> tuple[float, float]:
     return low, max(high, low + 1)
 
 
+def display_range(image: Image, pixels: np.ndarray) -> tuple[float, float]:
+    """The image's own window, or else one that suits these pixels of it."""
+    if image.window:
+        return image.window
+    if image.rgb or pixels.dtype == np.uint8 or not (image.geometry or image.modality in ("CT", "MR", "PT")):
+        return value_range(pixels)
+    low, high = np.nan_to_num(np.percentile(np.nan_to_num(pixels), (0.5, 99.5))).tolist()
+    if image.unit == "HU" or (image.modality is None and -3100 < low < -800):  # NIfTI does not say that it is CT
+        return preset_range("soft tissue")
+    return (low, high) if high > low else value_range(pixels)
+
+
+def preset_range(name: str) -> tuple[float, float]:
+    level, width = PRESETS[name]
+    return level - width / 2, level + width / 2
+
+
 def to_uint8(pixels: np.ndarray, inverted: bool = False, limits: tuple[float, float] | None = None) -> np.ndarray:
     low, high = limits or value_range(pixels)
-    if pixels.dtype != np.uint8 or high != 255:
+    if pixels.dtype != np.uint8 or (low, high) != (0, 255):
         scaled = (pixels.astype(np.float32) - low) * (255 / (high - low))
         pixels = np.nan_to_num(scaled, copy=False).clip(0, 255).round().astype(np.uint8)
     return 255 - pixels if inverted else pixels
@@ -32,7 +53,8 @@ def to_uint8(pixels: np.ndarray, inverted: bool = False, limits: tuple[float, fl
 
 def shown(image: Image, frame: int = 0, level: int = 0) -> np.ndarray:
     """One frame in 8 bits: (rows, cols, 3) for RGB, else (rows, cols) with the channels averaged."""
-    pixels = to_uint8(image.read(frame, level=level), image.inverted)
+    values = image.read(frame, level=level)
+    pixels = to_uint8(values, image.inverted, display_range(image, values))
     if image.rgb:
         return np.ascontiguousarray(pixels)
     return np.ascontiguousarray(pixels[..., 0]) if pixels.shape[2] == 1 else pixels.mean(2).astype(np.uint8)
@@ -83,4 +105,6 @@ def close_ups(image: Image, boxes: Sequence[Box], side: int) -> list[np.ndarray]
 
 
 def thumbnail(image: Image, side: int) -> np.ndarray:
-    return fitted(shown(image, image.shape[0] // 2, image.level_for(side / max(image.shape[1:3]))), side)
+    middle = image.shape[0] // 2
+    pixels = shown(image, middle, image.level_for(side / max(image.shape[1:3])))
+    return fitted(np.ascontiguousarray(planes_of(image)[0].cut(lambda _: pixels[None], middle)), side)

@@ -12,18 +12,22 @@ from typing import Any
 
 from cystviewer.cli.output import Output, result_record
 from cystviewer.core import CystViewerError, FileError, UsageError
-from cystviewer.formats.images import NO_IMAGE
 from cystviewer.models import Compares, Section, Settings, Trains
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import list_models, load_model
+from cystviewer.reports.agreement import agreement_figures, agreement_sections, worst_cases
 from cystviewer.reports.results import found_text, result_sections
 from cystviewer.reports.scores import score_figures, score_sections
+from cystviewer.study.aliases import aliases
+from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import default_reader
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.study.study import Study
 from cystviewer.workflows import demo as demo_study
 from cystviewer.workflows import exporting, importing, scoring, training
+from cystviewer.workflows.consensus import consensus_reader, make_consensus
 from cystviewer.workflows.scan import scan
+from cystviewer.workflows.tally import Tally
 
 
 def call(command: str, as_json: bool, *arguments: Any) -> int:
@@ -44,7 +48,7 @@ def _study(output: Output, path: Path, annotations: Path | None, beside: Sequenc
     study = Study(path, annotations, beside)
     output.problems(study.problems)
     if not study.entries:
-        raise FileError(path, NO_IMAGE)
+        raise study.found.nothing_found(path)
     return study
 
 
@@ -81,17 +85,25 @@ def demo(output: Output, folder: Path | None, window: bool, device: str) -> None
         compared = demo_study.make_demo(folder, context, device)
     output.say(f"The study is in {folder}\n{demo_study.NOTICE}")
     for name, one in compared.items():
-        record = {"model": name, "study": folder, "synthetic": True} | score_figures(one.scores)
-        output.result(record, f"\n{name}, on synthetic images", score_sections(one.scores)[:2])
+        record = {"model": name, "study": folder, "synthetic": True} | _figures(one)
+        output.result(record, f"\n{name}, on synthetic images", _sections(one)[:2])
     if window and _has_display():
         open_window(output, folder, None, None)
+
+
+def _about(entry: Entry) -> dict[str, Any]:
+    """What says which image a line is about."""
+    if not (series := entry.ref.series):
+        return {"image": entry.ref.address}
+    return {"image": entry.ref.address, "name": entry.key, "series_uid": series.exam.series_uid}
 
 
 def info(output: Output, path: Path, reader: str | None, annotations: Path | None) -> None:
     study = _study(output, path, annotations)
     reviews = [Review(study, name) for name in ([reader] if reader else study.readers)]
+    known_as = aliases(study, study.entries.values(), assign=False)
     for entry in study.entries.values():
-        record: dict[str, Any] = {"image": f"{entry.path}{entry.ref.tag}"}
+        record = _about(entry) | ({"alias": known_as[entry]} if entry in known_as else {})
         try:
             image = study.image(entry)
         except FileError as error:
@@ -104,8 +116,12 @@ def info(output: Output, path: Path, reader: str | None, annotations: Path | Non
         size = f"{cols} × {rows}" + (f" × {frames}" if frames > 1 else "")
         kind = "RGB" if image.rgb else "grey" if channels == 1 else f"{channels} channels"
         spacing = f"{col_mm * 1000:.4g} µm per pixel" if col_mm else "not calibrated"
+        if col_mm and image.is_scan:
+            spacing = " × ".join(f"{one:.4g}" for one in image.spacing_mm[::-1] if one) + " mm"
         record |= {"shape": image.shape, "spacing_mm": image.spacing_mm, "state": state, "readers": states}
-        output.result(record, f"{entry.key}  {size}  {kind}  {spacing}  {state}")
+        record |= {"modality": image.modality, "notes": image.notes}
+        words = [entry.key, known_as.get(entry), size, image.modality, kind, spacing, state, *image.notes]
+        output.result(record, "  ".join(filter(None, words)))
 
 
 def models(output: Output, name: str | None) -> None:
@@ -175,7 +191,7 @@ def run(
         with output.working("Scanning") as context:
             review = Review(study, default_reader())
             for one in scan(review, entries, model, settings, context, mask=mask, findings=findings):
-                record = {"image": f"{one.entry.path}{one.entry.ref.tag}"}
+                record = _about(one.entry)
                 if result := one.result:
                     output.result(
                         record | result_record(result),
@@ -191,22 +207,36 @@ def run(
 def score(
     output: Output, path: Path | None, truth: str, predicted: str, threshold: float | None, annotations: Path | None
 ) -> None:
-    compared = scoring.compare(_study(output, path, annotations) if path else None, truth, predicted, threshold)
+    study = _study(output, path, annotations) if path else None
+    with output.working("Scoring") as context:
+        compared = scoring.compare(study, truth, predicted, threshold, context)
     output.problems(compared.problems)
-    record = score_figures(compared.scores) | {"notes": compared.notes}
-    output.result(record, "\n".join(compared.notes), score_sections(compared.scores))
+    output.result(_figures(compared) | {"notes": compared.notes}, "\n".join(compared.notes), _sections(compared))
 
 
-def _tally(output: Output, tally: importing.Tally, text: str) -> None:
+def _figures(compared: scoring.Comparison) -> dict[str, Any]:
+    scores, agreement = compared.scores, compared.agreement
+    figures = {"images": len(agreement.cases)} | agreement_figures(agreement) if agreement else {}
+    return figures | (score_figures(scores) if scores else {})
+
+
+def _sections(compared: scoring.Comparison) -> list[Section]:
+    scores, agreement = compared.scores, compared.agreement
+    sections = [*agreement_sections(agreement), worst_cases(agreement)] if agreement else []
+    return sections + (score_sections(scores) if scores else [])
+
+
+def _tally(output: Output, tally: Tally, text: str) -> None:
     output.problems(tally.problems)
-    output.result(asdict(tally) | {"problems": list(map(str, tally.problems))}, text)
+    output.result(asdict(tally) | {"problems": list(map(str, tally.problems))}, "\n".join([text, *tally.notes]))
 
 
 def import_(
     output: Output, path: Path, file: Path, reader: str | None, image: str | None, annotations: Path | None
 ) -> None:
     review = Review(_study(output, path, annotations), default_reader() if reader is None else reader)
-    tally = importing.import_boxes(review, file, image)
+    with output.working("Importing") as context:
+        tally = importing.import_annotations(review, file, image, context)
     _tally(output, tally, f"Imported {tally}, as reader {review.reader}.")
     _say_where_saved(output, review.study)
 
@@ -220,14 +250,24 @@ def export(
     _tally(output, tally, f"Exported {tally}.")
 
 
+def consensus(output: Output, path: Path, reader: str | None, voters: list[str], annotations: Path | None) -> None:
+    study, adjudicator = _study(output, path, annotations), reader or default_reader()
+    with output.working("Voting") as context:
+        tally = make_consensus(study, adjudicator, [exporting.review_by(study, one).reader for one in voters], context)
+    name = consensus_reader(adjudicator)
+    _tally(output, tally, f"Stored {tally}. Open the study as the reader '{name}' to adjudicate it.")
+    _say_where_saved(output, study)
+
+
 def report(
     output: Output, path: Path, out: Path, day: date | None, reader: str | None, annotations: Path | None
 ) -> None:
     study = _study(output, path, annotations)
     names = [reader] if reader else study.readers
     reviews = [exporting.review_by(study, name) for name in names] or [Review(study, default_reader())]
-    slides = exporting.write_report(reviews, out, day)
-    output.result({"report": out, "slides": slides}, f"Wrote {counted(slides, 'slide')} to {out}.")
+    with output.working("Writing") as context:
+        written = exporting.write_report(reviews, out, day, context)
+    output.result({"report": out, "holds": written}, f"Wrote {written} to {out}.")
 
 
 def train(output: Output, name: str, data: Path, out: Path, pairs: list[str], device: str) -> None:

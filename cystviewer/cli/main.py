@@ -30,7 +30,7 @@ def _call(command: str, as_json: bool, *arguments: Any) -> None:
 
 @app.callback()
 def cystviewer() -> None:
-    """Review microscope slides: a model suggests, the expert decides.
+    """Review microscope slides and outline scans: a model suggests, the expert decides.
 
     `cystviewer` or `cystviewer PATH` opens the window. For research use, not a medical device.
     """
@@ -90,14 +90,14 @@ def score(
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Compare two sources of boxes."""
+    """Compare two sources of boxes, masks and findings."""
     _call("score", json, study, truth, predicted, threshold, annotations)
 
 
 @app.command("import")
 def import_(
     study: StudyPath,
-    file: Annotated[Path, Argument(help="COCO, YOLO, Pascal VOC, labelme or CSV: a file or a folder.")],
+    file: Annotated[Path, Argument(help="Boxes or masks in any usual format: a file or a folder.")],
     reader: Reader = None,
     image: Annotated[str | None, Option(help="Which image a file for one image is for.")] = None,
     annotations: Annotations = None,
@@ -110,7 +110,7 @@ def import_(
 @app.command()
 def export(
     study: StudyPath,
-    format_name: Annotated[str, Option("--format", help="coco, yolo, voc or csv.")],
+    format_name: Annotated[str, Option("--format", help="coco, yolo, voc, csv, masks, nifti, nrrd, seg or nnunet.")],
     out: Annotated[Path, Option(help="A file for coco and csv, and a folder for the rest.")],
     reader: Reader = None,
     annotations: Annotations = None,
@@ -118,6 +118,18 @@ def export(
 ) -> None:
     """Write a reader's reviewed images as ground truth."""
     _call("export", json, study, format_name, out, reader, annotations)
+
+
+@app.command()
+def consensus(
+    study: StudyPath,
+    reader: Annotated[str | None, Option(help="Who will adjudicate it.", metavar="NAME")] = None,
+    of: Annotated[list[str] | None, Option(help="A reader who votes. Without it, all do.", metavar="NAME")] = None,
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
+    """Store what most readers agree on, as the work in progress of 'consensus by NAME'."""
+    _call("consensus", json, study, reader, of or [], annotations)
 
 
 @app.command()
@@ -129,7 +141,7 @@ def report(
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Write each slide's count and signed result."""
+    """Write each slide's signed result or, for outlined images, their measurements and findings."""
     _call("report", json, study, out, day and day.date(), reader, annotations)
 
 

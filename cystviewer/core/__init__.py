@@ -4,10 +4,12 @@ Coordinates are pixel edges on the upright image, as in COCO: x runs along colum
 first pixel covers 0..1 in both. Arrays are (frames, rows, cols, channels).
 """
 
-from cystviewer.core.annotations import Box, Click, Finding, Segment
+from cystviewer.core.annotations import Box, Click, Finding, Question
 from cystviewer.core.errors import Cancelled, CystViewerError, FileError, UsageError, WrongImageError
+from cystviewer.core.geometry import Geometry
 from cystviewer.core.image import Image, Region
 from cystviewer.core.result import Result
+from cystviewer.core.segment import Segment
 
 __all__ = [
     "Box",
@@ -16,7 +18,9 @@ __all__ = [
     "CystViewerError",
     "FileError",
     "Finding",
+    "Geometry",
     "Image",
+    "Question",
     "Region",
     "Result",
     "Segment",

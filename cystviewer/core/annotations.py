@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from cystviewer.core.errors import UsageError
+from cystviewer.core.numbers import number
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,40 +70,6 @@ class Click:
     inside: bool = True
 
 
-@dataclass(frozen=True, eq=False)
-class Segment:
-    """A mask, held as the part of it that is not empty."""
-
-    label: str
-    crop: np.ndarray
-    """Bool (frames, rows, cols)."""
-    origin: tuple[int, int, int]
-    """Where the crop starts in the image."""
-    shape: tuple[int, int, int]
-    """The image's (frames, rows, cols)."""
-    score: float | None = None
-
-    @classmethod
-    def from_mask(cls, label: str, mask: np.ndarray, score: float | None = None) -> Self:
-        """From a whole (rows, cols) or (frames, rows, cols) mask."""
-        mask = np.asarray(mask, bool).reshape(-1, *mask.shape[-2:])
-        used = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-        f, r, c = (slice(int(at[0]), int(at[-1]) + 1) if len(at) else slice(0, 0) for at in used)
-        frames, rows, cols = mask.shape
-        return cls(label, mask[f, r, c].copy(), (f.start, r.start, c.start), (frames, rows, cols), score)
-
-    @property
-    def extent(self) -> tuple[slice, ...]:
-        return tuple(slice(at, at + size) for at, size in zip(self.origin, self.crop.shape, strict=True))
-
-    @property
-    def mask(self) -> np.ndarray:
-        """The whole bool (frames, rows, cols) array, built anew on each use."""
-        whole = np.zeros(self.shape, bool)
-        whole[self.extent] = self.crop
-        return whole
-
-
 @dataclass(frozen=True, slots=True)
 class Finding:
     """The answer to one question about an image, such as a cyst's stage."""
@@ -108,3 +77,31 @@ class Finding:
     value: str | bool | float | None
     probabilities: Mapping[str, float] = field(default_factory=dict)
     reason: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A finding that the reader fills in. Plugins and studies declare them."""
+
+    name: str
+    text: str
+    kind: Literal["choice", "yes/no", "number", "note"]
+    choices: tuple[str, ...] = ()
+    about: Literal["image", "segment"] = "image"
+
+    def answer(self, text: str) -> Finding:
+        """A typed answer as a finding."""
+        if self.kind == "note":
+            return Finding(text)
+        if self.kind == "number":
+            try:
+                return Finding(number(text))
+            except ValueError as error:
+                raise UsageError(f"{self.name}: {error}.") from error
+        answers: dict[str, str | bool] = (
+            {"yes": True, "no": False} if self.kind == "yes/no" else {c: c for c in self.choices}
+        )
+        for spelling, value in answers.items():
+            if spelling.casefold() == text.casefold():
+                return Finding(value)
+        raise UsageError(f"{self.name}={text}: answer one of {', '.join(answers)}.")

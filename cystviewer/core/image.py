@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from cystviewer.core.errors import CystViewerError
+from cystviewer.core.geometry import Geometry
 
 Shape = tuple[int, int, int, int]
 Spacing = tuple[float | None, float | None, float | None]
@@ -34,11 +35,6 @@ class PixelSource(Protocol):
 
     def read(self, frames: slice, region: Region, level: int) -> np.ndarray:
         """(frames, rows, cols, channels), upright and in real-world values."""
-
-
-class Geometry(Protocol):
-    def to_patient(self, points: np.ndarray) -> np.ndarray:
-        """(n, 3) frame, row, col indices to LPS mm."""
 
 
 class ArraySource:
@@ -68,6 +64,16 @@ class Image:
     modality: str | None = None
     """DICOM's code, such as CT or US. None for a plain picture."""
     geometry: Geometry | None = None
+    unit: str = ""
+    """Of its values, such as HU."""
+    window: tuple[float, float] | None = None
+    """The values that are meant to show as black and white."""
+    frame_seconds: float | None = None
+    """For a clip: how long each frame shows."""
+    burned_in: bool = False
+    """Text such as the patient's name may be among its pixels."""
+    notes: tuple[str, ...] = ()
+    """What a reader should know of it, such as a missing slice."""
     scale: tuple[float, float] = (1.0, 1.0)
     """For a result image: the (row, col) size of one of its pixels, in pixels of the image it came from."""
     offset: tuple[float, float] = (0.0, 0.0)
@@ -100,6 +106,11 @@ class Image:
     def shape(self) -> Shape:
         """(frames, rows, cols, channels)."""
         return self.levels[0]
+
+    @property
+    def is_scan(self) -> bool:
+        """From a scanner, and not a plain picture."""
+        return bool(self.modality or self.geometry)
 
     @cached_property
     def pixels(self) -> np.ndarray:

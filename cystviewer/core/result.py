@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from cystviewer.core.annotations import Box, Finding, Segment
+from cystviewer.core.annotations import Box, Finding
 from cystviewer.core.image import Image
+from cystviewer.core.segment import Segment
 
 
 @dataclass

@@ -1,15 +1,46 @@
 """Copies of images for passing on: upright, and without the camera's or the patient's metadata."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from cystviewer.analysis.display import shown
-from cystviewer.core import Image
+from cystviewer.analysis.scan_area import scan_area
+from cystviewer.core import FileError, Image, Region
 from cystviewer.core.errors import blaming
 from cystviewer.formats.orientation import Orientation
 from cystviewer.formats.pictures import PictureSource
 
 _START_OF_SCAN, _COMMENT, _ADOBE_COLOUR = 0xDA, 0xFE, 0xEE
+
+
+class _Blanked:
+    def __init__(self, image: Image, area: np.ndarray) -> None:
+        self._source, self._area, self.levels = image.source, area, image.levels[:1]
+        first = image.read()
+        self._blank = first.max() if image.inverted else first.min()
+
+    def read(self, frames: slice, region: Region, level: int) -> np.ndarray:
+        return np.where(self._area[region.slices][..., None], self._source.read(frames, region, 0), self._blank)
+
+
+def without_names(image: Image) -> Image:
+    """An ultrasound that is blank outside its scan area. Any other image that says it has names in it is refused."""
+    from cystviewer.formats.dicom.headers import tissue_regions
+    from cystviewer.formats.dicom.series import series_of
+
+    if not (image.burned_in and (series := series_of(image))):
+        return image
+    if image.modality != "US":
+        raise FileError(series.path, "says that it has text such as a name in its pixels, so it is not passed on")
+    within = np.zeros(image.shape[1:3], bool)
+    for region in tissue_regions(series.header()) if image.spacing_mm[2] else ():
+        x0, y0, x1, y1 = (region.whole(f"RegionLocation{side}") for side in ("MinX0", "MinY0", "MaxX1", "MaxY1"))
+        within[y0 : y1 + 1, x0 : x1 + 1] = True
+    if not (area := scan_area(image, within if within.any() else None)).any():
+        raise FileError(series.path, "has no scan area that could be told from its text, so it is not passed on")
+    return replace(image, source=_Blanked(image, area))
 
 
 def clean_copy(image: Image, frame: int) -> tuple[bytes, str]:

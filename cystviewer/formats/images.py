@@ -1,128 +1,177 @@
-"""Finding and opening image files."""
+"""Finding and opening the images in a file or below a folder."""
 
-import hashlib
 import os
-import warnings
-from collections.abc import Callable, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
-
-from natsort import natsort_keygen, ns
 
 from cystviewer.core import FileError, Image
 from cystviewer.core.errors import blaming
-from cystviewer.formats import limits, pictures, tiff
+from cystviewer.formats import tiff, volumes
+from cystviewer.formats.references import (
+    DICOM_SUFFIXES,
+    KINDS,
+    PICTURE_SUFFIXES,
+    TIFF_SUFFIXES,
+    ImageRef,
+    is_dicom,
+    stem,
+)
+from cystviewer.formats.walking import OnError, files_below, warn
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".svs")
-SUFFIXES = (*TIFF_SUFFIXES, ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp")
-NO_IMAGE = "holds no TIFF, JPEG, PNG or BMP image"
-ANNOTATIONS_FOLDER = "cystviewer-annotations"
-EXPORT_MARKER = ".cystviewer-export"
-"""Marks a folder of exported copies, which are not further fields of the study around them."""
-_LITTER = (ANNOTATIONS_FOLDER, "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
-
-natural_order = natsort_keygen(alg=ns.IGNORECASE)
-OnError = Callable[[FileError], None]
-
-
-class ImageRef(NamedTuple):
-    """An image that is not opened yet. A TIFF can hold several, and `part` says which."""
-
-    path: Path
-    part: int = 0
-
-    @property
-    def tag(self) -> str:
-        """What follows the file's name in the image's."""
-        return f"#{self.part + 1}" if self.part else ""
-
-    def open(self) -> Image:
-        """Reads the header alone. The content decides the format, whatever the file is called."""
-        with blaming(self.path, "cannot be opened"), self.path.open("rb") as file:
-            head = file.read(4)
-        with blaming(self.path, "is damaged or cut short"):
-            if head in tiff.SIGNATURES:
-                return replace(tiff.open_tiff(self.path, self.part), name=self.path.name + self.tag)
-            for signature, decoder in pictures.DECODERS.items():
-                if head.startswith(signature):
-                    return pictures.open_picture(self.path, decoder)
-        raise FileError(self.path, "is not a TIFF, JPEG, PNG or BMP image" if head else "is empty")
-
-    def fingerprint(self) -> str:
-        """Of the file's size and five samples of its bytes."""
-        with blaming(self.path, "cannot be opened"), self.path.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            digest = hashlib.blake2b(f"{size}{self.tag}".encode(), digest_size=12)
-            for quarter in range(5):
-                file.seek(max(0, size - 8192) * quarter // 4)
-                digest.update(file.read(8192))
-        return digest.hexdigest()
+NO_IMAGE = f"holds no {KINDS}"
+MASK_WORDS = r"(?:masks?|labels?(?:tr|ts)?|segs?|segmentations?|gt|roi)"
 
 
-def _warn(error: FileError) -> None:
-    warnings.warn(str(error), stacklevel=2)
+@dataclass
+class Survey:
+    images: list[ImageRef] = field(default_factory=list)
+    """A broken file is among them, so that opening it says why."""
+    masks: list[Path] = field(default_factory=list)
+    """Segmentations that lie beside the images."""
+    others: list[FileError] = field(default_factory=list)
+    """DICOM objects that are no images, with what they are."""
+
+    def nothing_found(self, path: str | os.PathLike[str]) -> FileError:
+        return self.others[0] if self.others else FileError(path, NO_IMAGE)
 
 
-def files_below(root: Path, on_error: OnError = _warn) -> Iterator[Path]:
-    """Every file in natural order (2 before 10), without hidden files, litter or a folder seen before."""
-    seen, count = set[str](), 0
+def survey(
+    path: Path,
+    on_error: OnError = warn,
+    on_progress: Callable[[float], object] = lambda _: None,
+    neighbours: bool = False,
+) -> Survey:
+    """Reads headers alone. A DICOMDIR stands for its folder.
 
-    def unreadable(error: OSError) -> None:
-        on_error(FileError(error.filename, f"cannot be listed ({error.strerror})"))
-
-    for folder, folders, names in os.walk(root, onerror=unreadable, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in seen or (EXPORT_MARKER in names and seen):
-            folders.clear()
-            continue
-        seen.add(real)
-        if (count := count + len(names) + 1) > limits.FILES:
-            raise FileError(root, f"holds over {limits.FILES:,} files; open one of its sub-folders")
-        folders[:] = sorted((name for name in folders if name[0] != "." and name not in _LITTER), key=natural_order)
-        yield from (Path(folder, name) for name in sorted(names, key=natural_order) if name[0] != ".")
-
-
-def find_images(path: Path, on_error: OnError = _warn) -> list[ImageRef]:
-    """The images in a file or below a folder. A broken file is listed, so that opening it says why."""
+    With `neighbours`, a scan's file brings the rest of its series, and the segmentations in its folder.
+    """
     with blaming(path, "cannot be opened"):
         path.stat()
-    files = (f for f in files_below(path, on_error) if f.suffix.lower() in SUFFIXES) if path.is_dir() else [path]
-    return [ImageRef(file, part) for file in files for part in range(_count(file))]
+    path = folder_of_dicomdir(path)
+    if path.is_dir():
+        return _sorted(list(files_below(path, on_error)), on_error, on_progress)
+    alone = _sorted([path], on_error, on_progress, named=True)
+    if neighbours and (alone.masks or any(ref.is_scan for ref in alone.images)):
+        with blaming(path.parent, "cannot be listed"):
+            files = [file for file in sorted(path.parent.iterdir()) if file.is_file() and file.name[0] != "."]
+        beside = _sorted(files, on_error, on_progress)
+        own = [
+            ref
+            for ref in beside.images
+            if ref.path == path or (ref.series and any(frame.file.path == path for frame in ref.series.frames))
+        ]
+        is_mask = path in beside.masks
+        return Survey(own or (beside.images if is_mask else alone.images), beside.masks, alone.others)
+    return alone
+
+
+def folder_of_dicomdir(path: Path) -> Path:
+    return path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+
+
+def _sorted(
+    files: list[Path], on_error: OnError, on_progress: Callable[[float], object], named: bool = False
+) -> Survey:
+    """A file that the user `named` is listed whatever it is."""
+    found, dicom = Survey(), []
+    for file in files:
+        suffix = file.suffix.lower()
+        try:
+            if file.name.lower().endswith(".seg.nrrd"):
+                found.masks.append(file)
+                found.others.append(FileError(file, "is a segmentation; open its image, and then import it"))
+            elif suffix in PICTURE_SUFFIXES or volumes.is_volume(file):
+                found.images += [ImageRef(file, part) for part in range(_count(file))]
+            elif file.is_file() and is_dicom(file):
+                dicom.append(file)
+            elif named or suffix in DICOM_SUFFIXES:
+                found.images.append(ImageRef(file))
+        except FileError as error:
+            on_error(error)
+    _set_masks_aside(found)
+    if dicom:
+        _add_dicom(found, dicom, on_progress)
+    return found
+
+
+def _add_dicom(found: Survey, files: list[Path], on_progress: Callable[[float], object]) -> None:
+    from cystviewer.formats.dicom.headers import NotAnImage
+    from cystviewer.formats.dicom.series import sort_files
+
+    done = iter(range(len(files)))
+    images, errors = sort_files(files, lambda: on_progress(next(done) / len(files)))
+    parts = Counter[Path]()
+    for series in images:
+        place = ImageRef(series.path, 0, series).place
+        found.images.append(ImageRef(series.path, parts[place], series))
+        parts[place] += 1
+    for error in errors:
+        if isinstance(error, NotAnImage):
+            found.others.append(error)
+            found.masks += [Path(error.path)] * error.holds_outlines
+        else:
+            found.images.append(ImageRef(Path(error.path)))
+
+
+def case_name(name: str) -> str:
+    """What `lung1_image.nrrd`, `lung1_label.nrrd` and `lung1_0000.nii.gz` share."""
+    words = rf"(?:{MASK_WORDS}|images?|img|volume|0000)"
+    return re.sub(rf"^{words}[-_. ]|[-_. ]{words}$", "", stem(name).casefold())
+
+
+def _set_masks_aside(found: Survey) -> None:
+    """A NIfTI or NRRD file that is named as the mask of another is no image to read."""
+    files = [ref.path for ref in found.images if volumes.is_volume(ref.path)]
+    masks = {
+        file
+        for file in files
+        if re.search(rf"^{MASK_WORDS}[-_. ]|[-_. ]{MASK_WORDS}$", stem(file.name).casefold())
+        or re.fullmatch(MASK_WORDS, file.parent.name.casefold())
+    }
+    cases = {case_name(file.name) for file in files if file not in masks}
+    masks = {file for file in masks if case_name(file.name) in cases}
+    found.masks += sorted(masks)
+    found.images = [ref for ref in found.images if ref.path not in masks]
 
 
 def _count(path: Path) -> int:
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        with suppress(FileError), blaming(path, "cannot be opened"):
+    with suppress(FileError), blaming(path, "cannot be opened"):
+        if path.suffix.lower() in TIFF_SUFFIXES:
             return tiff.count_images(path)
+        if volumes.is_volume(path):
+            return volumes.read_header(path).shape[0]
     return 1
 
 
-def open_images(path: str | os.PathLike[str], on_error: OnError = _warn) -> list[Image]:
-    """Every image in a file or below a folder. Pixels are read on first use.
+def open_images(path: str | os.PathLike[str], on_error: OnError = warn) -> list[Image]:
+    """Every image or series in a file or below a folder. Pixels are read on first use.
 
     A file that cannot be opened goes to `on_error`, which warns by default. If none opens, that is raised.
     """
-    images, errors = [], []
-    for ref in find_images(Path(path), on_error):
+    found, images, errors = survey(Path(path), on_error), [], []
+    for ref in found.images:
         try:
             images.append(ref.open())
         except FileError as error:
             errors.append(error)
     for failure in errors[0 if images else 1 :]:
         on_error(failure)
-    if errors and not images:
-        raise errors[0]
+    if not images and (errors or found.others):
+        raise [*errors, *found.others][0]
     return images
 
 
 def open_image(path: str | os.PathLike[str]) -> Image:
     """Exactly one image, or an error that lists the choices."""
-    refs = find_images(Path(path))
+    found = survey(Path(path))
+    refs = found.images
     if len(refs) == 1:
         return refs[0].open()
     if not refs:
-        raise FileError(path, NO_IMAGE)
-    names = ", ".join(ref.path.name + ref.tag for ref in refs[:20]) + (", …" if len(refs) > 20 else "")
+        raise found.nothing_found(path)
+    names = ", ".join(ref.place.name + ref.tag for ref in refs[:20]) + (", …" if len(refs) > 20 else "")
     raise FileError(path, f"holds {len(refs)} images ({names}); name one, or use open_images")

@@ -6,6 +6,7 @@ from cystviewer.core import FileError
 
 FRAME_PIXELS = 250_000_000
 READ_BYTES = 4 * 2**30
+FRAMES = 100_000
 FILES = 200_000
 ANNOTATION_BYTES = 512 * 2**20
 

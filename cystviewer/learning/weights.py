@@ -7,8 +7,10 @@ import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
+from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
+from cystviewer.models.downloads import WEIGHTS, downloaded
 
 
 def save_weights(network: nn.Module, path: Path) -> None:
@@ -22,13 +24,16 @@ def load_weights(network: nn.Module, path: Path) -> None:
         network.load_state_dict(load_file(path))
 
 
-def pretrained_weights(name: str, megabytes: int, say: Callable[[str], None]) -> dict[str, torch.Tensor]:
+def pretrained_weights(
+    name: str, megabytes: int, say: Callable[[str], None], may_download: bool = True
+) -> dict[str, torch.Tensor]:
     """A model's weights from Hugging Face. A download is announced with its size."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
     with blaming(name, "the pretrained model cannot be downloaded"):
-        path = try_to_load_from_cache(name, "model.safetensors")
-        if not isinstance(path, str):
+        if not (path := downloaded(name)):
+            if not may_download:
+                raise FileError(name, "was not downloaded, as you chose")
             say(f"Downloading {name} ({megabytes} MB) from huggingface.co")
-            path = hf_hub_download(name, "model.safetensors")
+            path = hf_hub_download(name, WEIGHTS)
         return load_file(path)

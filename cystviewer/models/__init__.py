@@ -1,8 +1,9 @@
 """The plugin contract. docs/plugins.md shows how to write a model."""
 
+from cystviewer.core import Question
 from cystviewer.models.card import Card, DataSource
 from cystviewer.models.context import Context, Example
-from cystviewer.models.contract import Compares, DemoCase, Job, Model, Prepares, Question, Trained, TrainingJob, Trains
+from cystviewer.models.contract import Compares, DemoCase, Job, Model, Prepares, Trained, TrainingJob, Trains
 from cystviewer.models.sections import Plot, Section
 from cystviewer.models.settings import Settings
 

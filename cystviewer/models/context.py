@@ -29,6 +29,8 @@ class Context:
     cache: MutableMapping[Any, Any] = field(default_factory=dict)
     """For work that can be done again. It outlives one run, and any entry may vanish."""
     wanted_device: str = "auto"
+    may_download: bool = True
+    """False once the user has declined."""
     memory_share: float = 1.0
     """Under 1 after memory ran out: make batches and tiles that much smaller."""
 

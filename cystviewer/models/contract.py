@@ -4,43 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
-from cystviewer.core import Box, Click, Finding, Image, Result, Segment, UsageError
-from cystviewer.formats.boxes.sets import number
+from cystviewer.core import Box, Click, Finding, Image, Question, Result, Segment
 from cystviewer.models.card import Card, Manifest
 from cystviewer.models.context import Context
 from cystviewer.models.sections import Section
 from cystviewer.models.settings import Settings
 
 S = TypeVar("S", bound=Settings)
-
-
-@dataclass(frozen=True)
-class Question:
-    """A finding that the reader fills in for a model."""
-
-    name: str
-    text: str
-    kind: Literal["choice", "yes/no", "number", "note"]
-    choices: tuple[str, ...] = ()
-
-    def answer(self, text: str) -> Finding:
-        """A typed answer as a finding."""
-        if self.kind == "note":
-            return Finding(text)
-        if self.kind == "number":
-            try:
-                return Finding(number(text))
-            except ValueError as error:
-                raise UsageError(f"{self.name}: {error}.") from error
-        answers: dict[str, str | bool] = (
-            {"yes": True, "no": False} if self.kind == "yes/no" else {c: c for c in self.choices}
-        )
-        for spelling, value in answers.items():
-            if spelling.casefold() == text.casefold():
-                return Finding(value)
-        raise UsageError(f"{self.name}={text}: answer one of {', '.join(answers)}.")
 
 
 @dataclass(frozen=True)
@@ -79,6 +51,12 @@ class Model(ABC):
     other_labels: ClassVar[tuple[str, ...]] = ()
     """What else readers mark on such images. The window offers these too."""
     questions: ClassVar[tuple[Question, ...]] = ()
+    takes_segments: ClassVar[bool] = False
+    """In a study, it is given the reader's segments."""
+    takes_prompts: ClassVar[bool] = False
+    """It outlines what a reader clicks or boxes. It is then a tool in the window, and no model to scan with."""
+    download: ClassVar[tuple[str, int] | None] = None
+    """The Hugging Face model that it fetches on first use, and its size in MB. The window asks first."""
     shipped: ClassVar[Path | None] = None
     """The model folder that is installed with it. That folder's card is then the model's."""
 
@@ -104,8 +82,8 @@ class Model(ABC):
 
 @runtime_checkable
 class Prepares(Protocol):
-    def prepare(self, image: Image, context: Context) -> None:
-        """Do the slow part ahead of `run`, and leave it in `context.cache`."""
+    def prepare(self, image: Image, frame: int, context: Context) -> None:
+        """Do the slow part of a `run` on that frame ahead, and leave it in `context.cache`."""
 
 
 @dataclass(frozen=True)

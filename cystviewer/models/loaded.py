@@ -64,11 +64,14 @@ class LoadedModel:
     def card(self) -> Card:
         return self.model.card
 
-    def prepare(self, image: Image, context: Context | None = None) -> None:
-        """Do ahead what the model can of a later `run` on this image."""
+    def prepare(self, image: Image, frame: int = 0, context: Context | None = None) -> None:
+        """Do ahead what the model can of a later `run` on this frame."""
         if isinstance(self.model, Prepares):
             with blaming_model(self.name):
-                self.model.prepare(image, self._lend(context))
+                self.model.prepare(image, frame, self._lend(context))
+
+    def takes(self, image: Image) -> bool:
+        return self.model.modalities is None or image.modality in self.model.modalities
 
     def run(
         self,
@@ -85,7 +88,7 @@ class LoadedModel:
                 f"A model takes an Image, not a {type(image).__name__}: use open_image or Image.from_array."
             )
         checked = self.model.settings.checked(settings)
-        if self.model.modalities is not None and image.modality not in self.model.modalities:
+        if not self.takes(image):
             kind = f"a {image.modality} image" if image.modality else "a plain picture"
             raise WrongImageError(f"{image.name} is {kind}, which the model {self.name} does not take.")
         notes: list[str] = []
@@ -95,6 +98,8 @@ class LoadedModel:
             result = self._run_within_memory(Job(image, checked, context, segments, prompts, findings or {}))
             if not isinstance(result, Result):
                 raise TypeError(f"run returned {type(result).__name__}, not a Result")
+            if wrong := [one for one in result.segments if tuple(one.shape) != image.shape[:3]]:
+                raise ValueError(f"it gave a mask of shape {wrong[0].shape} for an image of {image.shape[:3]}")
             return replace(
                 result,
                 boxes=_inside(result.boxes, image),

@@ -8,8 +8,8 @@ from typing import Any
 
 from cystviewer.analysis.display import close_ups
 from cystviewer.core import Box, FileError, Image
-from cystviewer.formats.images import natural_order
 from cystviewer.formats.tables import table_bytes
+from cystviewer.formats.walking import natural_order
 from cystviewer.models.sections import Cell, Section
 from cystviewer.reports.page import page
 from cystviewer.study.records import Signature, now
@@ -29,7 +29,7 @@ def sheet_lines(reviews: list[Review], day: date | None = None) -> list[Line]:
     `day` keeps those whose latest signature is of that day.
     """
     lines = []
-    for slide in reviews[0].study.slides:
+    for slide in (slide for slide, entries in reviews[0].study.slides.items() if not entries[0].ref.is_scan):
         everyone = [(review, summarise(review, slide)) for review in reviews]
         signed = [line for line in everyone if line[1].history]
         lines += signed or [line for line in everyone if _has_work(line[1])] or everyone[:1]

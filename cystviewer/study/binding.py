@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cystviewer.core import FileError
@@ -13,8 +14,13 @@ from cystviewer.study.store import Document
 Loaded = tuple[Home, Document[Any]]
 
 
-def bind(documents: Iterable[Loaded], entries: Mapping[str, Entry], report: Callable[[FileError], None]) -> None:
-    """By path where the fingerprint agrees, else by fingerprint alone. Nothing is written or deleted."""
+def bind(
+    documents: Iterable[Loaded], entries: Mapping[str, Entry], opened: Path, report: Callable[[FileError], None]
+) -> None:
+    """By path where the fingerprint agrees, else by fingerprint alone. Nothing is written or deleted.
+
+    Only an image below `opened` was looked for, so only such a one is reported as missing.
+    """
     loose = []
     for home, document in documents:
         entry = entries.get(home.prefix + document.value.image.path)
@@ -32,7 +38,8 @@ def bind(documents: Iterable[Loaded], entries: Mapping[str, Entry], report: Call
             _attach(max(free, key=lambda entry: entry.name == image.path.rpartition("/")[2]), document)
         elif isinstance(document.value, ReaderFile) and document.value.state != "to do":
             there = entries.get(home.prefix + image.path)
-            if not by_content[image.fingerprint] and not (there and _has(there, document)):
+            sought = there or (home.store.images / image.path).is_relative_to(opened)
+            if sought and not by_content[image.fingerprint] and not (there and _has(there, document)):
                 report(FileError(home.store.images / image.path, left_behind(document, replaced=bool(there))))
 
 
@@ -54,8 +61,8 @@ def _is_same(entry: Entry, document: Document[Any]) -> bool:
 def _by_fingerprint(entries: Iterable[Entry], sizes: set[int]) -> dict[str, list[Entry]]:
     found = defaultdict(list)
     for entry in entries:
-        with suppress(OSError, FileError):
-            if entry.path.stat().st_size in sizes:
+        with suppress(FileError):
+            if entry.ref.state()[0] in sizes:
                 found[entry.identity.fingerprint].append(entry)
     return found
 

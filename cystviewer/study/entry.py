@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cystviewer.core.errors import blaming
-from cystviewer.formats.images import ImageRef
+from cystviewer.formats.references import ImageRef
 from cystviewer.study.records import ImageId, ModelFile, ReaderFile, StudyFile
 from cystviewer.study.store import Document, Store
 
@@ -25,19 +24,30 @@ class Entry:
     """Its path in the study, with forward slashes."""
     ref: ImageRef
     slide: str
+    """Its folder or, for DICOM, its patient and examination."""
     home: Home
+    patient: str = ""
+    """For DICOM."""
     readers: dict[str, Document[ReaderFile]] = field(default_factory=dict)
     """By `author_key`, as are `models`."""
     models: dict[str, Document[ModelFile]] = field(default_factory=dict)
     error: str | None = None
     """Why it could not be opened."""
     known: ImageId | None = None
-    size: tuple[int, int] | None = None
-    """(width, height) when it was last opened. With it, an edit needs no access to the file."""
+    shape: tuple[int, int, int] | None = None
+    """(frames, rows, cols) when it was last opened. With it, an edit needs no access to the file."""
 
     @property
     def name(self) -> str:
         return self.key.rpartition("/")[2]
+
+    @property
+    def title(self) -> str:
+        """A DICOM file's name says nothing, so its series' title stands for it."""
+        series = self.ref.series
+        if not series or not series.in_one_file:
+            return self.name
+        return f"{series.title}, {self.name}"
 
     @property
     def path(self) -> Path:
@@ -49,9 +59,7 @@ class Entry:
 
     def identify(self, stored: ImageId | None = None) -> ImageId:
         """Look at the file as it is now. `stored` spares reading it, if its size and time are the same."""
-        with blaming(self.path, "cannot be opened"):
-            stat = self.path.stat()
-        path, state = self.key.removeprefix(self.home.prefix), (stat.st_size, stat.st_mtime_ns)
+        path, state = self.key.removeprefix(self.home.prefix), self.ref.state()
         for earlier in (self.known, stored):
             if earlier and (earlier.path, earlier.size, earlier.modified_ns) == (path, *state):
                 self.known = earlier

@@ -6,9 +6,9 @@ edit are the same operation: see `merged`.
 
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from cystviewer.core import Box, Finding
+from cystviewer.core import Box, Finding, Question
 
 FORMAT = 1
 State = Literal["to do", "in progress", "reviewed"]
@@ -41,25 +41,77 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
+class Outline:
+    """A reader's segment. Its voxels are in the pieces that name it."""
+
+    id: str
+    label: str
+    colour: str
+    number: int = 0
+    suggested_by: str | None = None
+    corrected: bool = False
+
+
+class Piece(NamedTuple):
+    outline: str
+    slab: int
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class SegmentVerdict:
+    model: str
+    label: str
+    origin: tuple[int, int, int]
+    size: tuple[int, int, int]
+    accepted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    question: str
+    kind: Literal["choice", "yes/no", "number", "note"]
+    value: str | bool | float
+    outline: str = ""
+    """The segment that it is about. Without one, it is about the image."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ruler:
+    """Its ends are (frame, row, col), with voxel centres at whole numbers."""
+
+    start: tuple[float, float, float]
+    end: tuple[float, float, float]
+
+
+@dataclass(frozen=True, slots=True)
 class ReaderFile:
     author: str
     image: ImageId
     marks: tuple[Mark, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
+    outlines: tuple[Outline, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+    segment_verdicts: tuple[SegmentVerdict, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    rulers: tuple[Ruler, ...] = ()
     reviewed: bool = False
     viewed: bool = False
     format: int = FORMAT
 
     @property
     def state(self) -> State:
-        return "reviewed" if self.reviewed else "in progress" if self.marks or self.verdicts else "to do"
+        work = self.marks, self.verdicts, self.outlines, self.pieces, self.segment_verdicts, self.answers, self.rulers
+        return "reviewed" if self.reviewed else "in progress" if any(work) else "to do"
 
 
 @dataclass(frozen=True, slots=True)
 class StoredSegment:
     label: str
-    piece: str
+    pieces: tuple[tuple[int, str], ...]
+    """Each slab with the name of its piece."""
     origin: tuple[int, int, int]
+    size: tuple[int, int, int]
     shape: tuple[int, int, int]
     score: float | None = None
 
@@ -142,12 +194,24 @@ class StudyFile:
     calibration: Calibration | None = None
     field_calibrations: tuple[tuple[str, Calibration], ...] = ()
     """By fingerprint."""
+    questions: tuple[Question, ...] = ()
+    blind_to_models: tuple[str, ...] = ()
+    """The readers who see no model's work."""
+    aliases: tuple[tuple[str, str], ...] = ()
+    """By fingerprint."""
     folders: tuple[str, ...] = ()
     """The sub-folders that belong to the study, so that one opened alone finds its annotations here."""
     format: int = FORMAT
 
 
 File = TypeVar("File", ReaderFile, ModelFile, SlideFile, StudyFile)
+
+
+def piece_names(file: object) -> frozenset[str]:
+    """Of the mask pieces that a file names."""
+    if isinstance(file, ModelFile) and file.run:
+        return frozenset(name for segment in file.run.segments for _, name in segment.pieces)
+    return frozenset(piece.name for piece in file.pieces) if isinstance(file, ReaderFile) else frozenset()
 
 
 def merged(base: File, mine: File, theirs: File) -> File:

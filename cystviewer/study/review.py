@@ -1,5 +1,6 @@
 """One reader's work on a study, with undo."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,8 +11,9 @@ import numpy as np
 from cystviewer.analysis.overlap import box_iou
 from cystviewer.core import Box, CystViewerError, UsageError
 from cystviewer.core.result import confidence
+from cystviewer.core.segment import extent_of, shared_extent, size_of
 from cystviewer.study.entry import Entry, author_key
-from cystviewer.study.records import Mark, ReaderFile, State, Verdict, merged
+from cystviewer.study.records import Mark, ReaderFile, Run, SegmentVerdict, State, StoredSegment, Verdict, merged
 from cystviewer.study.store import Document
 from cystviewer.study.study import Study
 
@@ -23,6 +25,12 @@ class Suggestion(NamedTuple):
     entry: Entry
     model: str
     box: Box
+
+
+class MaskSuggestion(NamedTuple):
+    entry: Entry
+    model: str
+    segment: StoredSegment
 
 
 class _Change(NamedTuple):
@@ -53,21 +61,47 @@ class Review:
     def marks(self, entry: Entry) -> tuple[Mark, ...]:
         return file.marks if (file := self.file(entry)) else ()
 
+    @property
+    def blind_to_models(self) -> bool:
+        return self._key in self.study.home.settings.value.blind_to_models
+
+    def set_blind_to_models(self, blind: bool) -> None:
+        """It holds for this reader in this study, until she ends it."""
+        others = [name for name in self.study.home.settings.value.blind_to_models if name != self._key]
+        names = (*others, *[self._key] * blind)
+        self.study.autosave.change(self.study.home.settings, lambda file: replace(file, blind_to_models=names))
+
+    def _runs(self, entry: Entry) -> list[tuple[str, Run]]:
+        files = [] if self.blind_to_models else [document.value for document in list(entry.models.values())]
+        return [(file.author, file.run) for file in files if file.run]
+
+    def mask_suggestions(self, entry: Entry) -> list[MaskSuggestion]:
+        """The models' segments that the reader has not judged, in this run or in one that gave much the same extent."""
+        verdicts = file.segment_verdicts if (file := self.file(entry)) else ()
+        return [
+            MaskSuggestion(entry, model, one)
+            for model, run in self._runs(entry)
+            for one in run.segments
+            if not any(
+                (verdict.model, verdict.label) == (model, one.label) and _alike(verdict, one) for verdict in verdicts
+            )
+        ]
+
     def suggestions(self, entry: Entry) -> list[Suggestion]:
         """Those over the threshold that the reader has neither judged nor drawn, in this run or any other."""
         return self._open(entry, self.thresholds.get)
 
     def outstanding(self, entry: Entry) -> int:
         """How many are open, with those that a raised threshold hides: hiding an egg is no verdict on it."""
-        return len(self._open(entry, lambda model, own: min(own, self.thresholds.get(model, own))))
+        boxes = self._open(entry, lambda model, own: min(own, self.thresholds.get(model, own)))
+        return len(boxes) + len(self.mask_suggestions(entry))
 
     def _open(self, entry: Entry, threshold: Callable[[str, float], float]) -> list[Suggestion]:
         found = [
-            Suggestion(entry, file.author, box)
-            for file in [document.value for document in list(entry.models.values())]
-            if file.run
-            for box in file.run.boxes
-            if confidence(box) >= threshold(file.author, file.run.threshold)
+            Suggestion(entry, model, box)
+            for model, run in self._runs(entry)
+            for box in run.boxes
+            if confidence(box) >= threshold(model, run.threshold)
         ]
         if not found or not (mine := self.file(entry)) or not (mine.marks or mine.verdicts):
             return found
@@ -89,7 +123,7 @@ class Review:
         by_entry: dict[Entry, list[Suggestion]] = {}
         for one in suggestions:
             by_entry.setdefault(one.entry, []).append(one)
-        self._edit(
+        self.apply(
             (entry, _changing({one: one.box if accepted else None for one in group}))
             for entry, group in by_entry.items()
         )
@@ -107,7 +141,7 @@ class Review:
 
         # A box that is dragged wholly off the image stays where it was.
         tidied = {old: new and (tidy(new) or old.box) for old, new in changes.items()}
-        self._edit([(entry, _changing(tidied, [inside for box in drawn if (inside := tidy(box))]))])
+        self.apply([(entry, _changing(tidied, [inside for box in drawn if (inside := tidy(box))]))])
 
     def set_reviewed(self, entry: Entry, reviewed: bool = True) -> None:
         """A reviewed image is ground truth: with no boxes, a negative."""
@@ -115,10 +149,13 @@ class Review:
             raise CystViewerError(f"First accept or reject the {counted(waiting, 'suggestion')} on {entry.name}.")
         if reviewed:
             self.study.size(entry)  # refuses an image that cannot be opened
-        self._edit([(entry, lambda file: replace(file, reviewed=reviewed))])
+        self.apply([(entry, lambda file: replace(file, reviewed=reviewed))])
 
-    def bring_in(self, boxes: dict[Entry, list[Box]]) -> int:
-        """Add imported boxes to the reader's own, and mark their images reviewed. Returns how many were new."""
+    def bring_in(self, boxes: dict[Entry, list[Box]], besides: Iterable[tuple[Entry, Edit]] = ()) -> int:
+        """Add imported boxes to the reader's own, and mark their images reviewed. Returns how many were new.
+
+        `besides` are further edits in the same step.
+        """
 
         def adding(new: list[Box]) -> Edit:
             def edit(file: ReaderFile) -> ReaderFile:
@@ -133,7 +170,7 @@ class Review:
             return edit
 
         before = sum(len(self.marks(entry)) for entry in boxes)
-        self._edit((entry, adding(new)) for entry, new in boxes.items())
+        self.apply([*besides, *((entry, adding(new)) for entry, new in boxes.items())])
         return sum(len(self.marks(entry)) for entry in boxes) - before
 
     def note_viewed(self, entry: Entry) -> None:
@@ -155,7 +192,8 @@ class Review:
     def redo(self) -> list[Entry]:
         return self._reverse(self._redo, self._undo)
 
-    def _edit(self, edits: Iterable[tuple[Entry, Edit]]) -> None:
+    def apply(self, edits: Iterable[tuple[Entry, Edit]]) -> None:
+        """As one step of undo."""
         step = []
         for entry, edit in edits:
             document = self.study.document(entry, self.reader, ReaderFile)
@@ -165,17 +203,22 @@ class Review:
         if step:
             self._undo.append(step)
             self._redo.clear()
-        self.on_change([change.entry for change in step])
+        self.on_change(list(dict.fromkeys(change.entry for change in step)))
 
     def _reverse(self, source: list[list[_Change]], target: list[list[_Change]]) -> list[Entry]:
         if not source:
             return []
         step = source.pop()
-        for _, document, before, after in step:
+        for _, document, before, after in reversed(step):
             self.study.autosave.change(document, partial(merged, after, before))
-        target.append([change._replace(before=change.after, after=change.before) for change in step])
-        self.on_change(entries := [change.entry for change in step])
+        target.append([change._replace(before=change.after, after=change.before) for change in reversed(step)])
+        self.on_change(entries := list(dict.fromkeys(change.entry for change in step)))
         return entries
+
+
+def _alike(a: SegmentVerdict, b: StoredSegment) -> bool:
+    shared = math.prod(size_of(shared_extent(extent_of(a.origin, a.size), extent_of(b.origin, b.size))))
+    return shared >= SAME_OBJECT_IOU * (math.prod(a.size) + math.prod(b.size) - shared)
 
 
 def _changing(changes: dict[Mark | Suggestion, Box | None], drawn: Sequence[Box] = ()) -> Edit:

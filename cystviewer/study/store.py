@@ -10,7 +10,7 @@ import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic
 
@@ -20,7 +20,9 @@ from pydantic import TypeAdapter, ValidationError
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
-from cystviewer.study.records import FORMAT, File, ModelFile, merged
+from cystviewer.study.piece_files import PieceFiles
+from cystviewer.study.pieces import Packed
+from cystviewer.study.records import FORMAT, File, ModelFile, merged, piece_names
 
 LOCK_SECONDS = 3
 
@@ -84,6 +86,10 @@ class Store:
     folder: Path
     spare: Path
     report: Callable[[FileError], None]
+    pieces: PieceFiles = field(default_factory=PieceFiles)
+
+    def piece(self, document: Document[Any], name: str) -> Packed:
+        return self.pieces.get((self.folder, self.spare), document.name, name)
 
     def load(self, pattern: str, kind: type[File]) -> Iterator[tuple[Document[File], bool]]:
         """Each document, and whether it waits in the spare folder. One that replaced another comes after it."""
@@ -133,13 +139,17 @@ class Store:
                     document.name = f"{document.name.partition('+')[0]}+{attempt}"
             value = merged(document.stored, value, current or document.stored)
             precious = kind is not ModelFile
-            content = to_json(value, kind, 1 if precious else None)
+            named, earlier = piece_names(value), piece_names(saved)
+            self.pieces.write((self.folder, self.spare), document.name, named - earlier, precious)
+            content = to_json(value, kind, 1 if precious and not named else None)
             write_atomically(self.folder / f"{document.name}.json", content, durable=precious)
             with suppress(OSError):
                 (self.spare / f"{document.name}.json").unlink()
             if precious:
                 with suppress(FileError):
                     write_atomically(self.folder / f"{document.name}.bak", content, durable=False)
+            else:
+                self.pieces.delete(self.folder, document.name, earlier - named)
         return value
 
     def save_spare(self, document: Document[File], value: File) -> File:
@@ -149,9 +159,16 @@ class Store:
                 saved = _read(self.folder / f"{document.name}.json", kind)
             base, current = self._with_spare(document.name, kind, saved)
             value = merged(document.stored, value, current or document.stored)
+            self.pieces.write((self.spare, self.folder), document.name, piece_names(value) - piece_names(current))
             content = to_json((base or document.stored, value), tuple[kind, kind])  # type: ignore[valid-type]
             write_atomically(self.spare / f"{document.name}.json", content)
         return value
+
+    def sweep(self, document: Document[Any]) -> None:
+        """Delete the pieces of this program's earlier strokes, once they can no longer be undone."""
+        with suppress(FileError), self._lock(self.folder, document):
+            saved = _read(self.folder / f"{document.name}.json", type(document.value))
+            self.pieces.sweep(document.name, piece_names(saved) | piece_names(document.value))
 
     def _check_writable(self) -> None:
         """A share that has vanished must not be made anew on the local disk, nor a read-only folder used by root."""
@@ -170,7 +187,7 @@ class Store:
                 yield
 
     def put(self, name: str, content: bytes) -> None:
-        """Store a file that is never merged: a mask piece or a cached picture."""
+        """Store a cached picture, which is never merged."""
         try:
             self._check_writable()
             write_atomically(self.folder / name, content, durable=False)

@@ -1,13 +1,15 @@
 """Opening a study, and what its readers share: images, slides, labels and calibrations."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cystviewer.core import FileError, Image
-from cystviewer.formats.images import ANNOTATIONS_FOLDER, ImageRef, find_images
+from cystviewer.core import CystViewerError, FileError, Image, Question
+from cystviewer.formats.images import folder_of_dicomdir, survey
+from cystviewer.formats.references import ImageRef
+from cystviewer.formats.walking import ANNOTATIONS_FOLDER
 from cystviewer.study import binding
 from cystviewer.study.autosave import Autosave
 from cystviewer.study.entry import Entry, Home, author_key
@@ -22,17 +24,29 @@ class Study:
     """The images in a file or below a folder. Opening one writes nothing."""
 
     def __init__(
-        self, path: str | os.PathLike[str], annotations: Path | None = None, beside: Iterable[Path] = ()
+        self,
+        path: str | os.PathLike[str],
+        annotations: Path | None = None,
+        beside: Iterable[Path] = (),
+        *,
+        neighbours: bool = False,
+        on_progress: Callable[[float], object] = lambda _: None,
     ) -> None:
-        """`beside` names further files of the same folder as a file `path`."""
-        path = Path(path)
+        """`beside` names further files of the same folder as a file `path`. `survey` explains `neighbours`."""
+        path = folder_of_dicomdir(Path(path))
         self.path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         self.problems: list[FileError] = []
         self.autosave = Autosave()
         self._spare_folders = Preferences.load().spare_folders
         self._names: set[tuple[Path, str]] = set()
         paths = [self.path, *(self.path.with_name(file.name) for file in beside)]
-        refs = [ref for one in paths for ref in find_images(one, self.problems.append)]
+        self.found = survey(self.path, self.problems.append, on_progress, neighbours)
+        refs = list(self.found.images)
+        known = {frame.file.path for ref in refs if ref.series for frame in ref.series.frames}
+        for other in (one for one in paths[1:] if one not in known):
+            refs += (more := survey(other, self.problems.append, on_progress, neighbours).images)
+            known |= {frame.file.path for ref in more if ref.series for frame in ref.series.frames}
+        self._examinations: dict[tuple[str, str], str] = {}
         self._is_folder = self.path.is_dir()
         folder = self.path if self._is_folder else self.path.parent
         self.root = folder if annotations else self._enclosing_study(folder)
@@ -47,12 +61,12 @@ class Study:
                 home_of[folder] = self.homes.get(folder) or home(folder.parent)
             return home_of[folder]
 
-        self.entries = {entry.key: entry for ref in refs for entry in [self._entry(ref, home(ref.path.parent))]}
+        self.entries = {entry.key: entry for ref in refs for entry in [self._entry(ref, home(ref.place.parent))]}
         self.slides: dict[str, list[Entry]] = {}
         for entry in self.entries.values():
             self.slides.setdefault(entry.slide, []).append(entry)
         stored = [*self._load("readers/*/images/*", ReaderFile), *self._load("models/*/images/*", ModelFile)]
-        binding.bind(stored, self.entries, self.problems.append)
+        binding.bind(stored, self.entries, self.path, self.problems.append)
         self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(self._load("readers/*/slides/*", SlideFile))
         self._has_claimed_folders = not self._is_folder
 
@@ -80,20 +94,26 @@ class Study:
 
     def _entry(self, ref: ImageRef, home: Home) -> Entry:
         # A name that is not valid in the system's encoding could not be stored or shown.
-        key = ref.path.relative_to(self.root).as_posix().encode(errors="backslashreplace").decode() + ref.tag
+        key = ref.place.relative_to(self.root).as_posix().encode(errors="backslashreplace").decode() + ref.tag
+        if series := ref.series:
+            slide, seen = f"{series.patient}/{series.examination}", self._examinations
+            if (examination := (slide, series.exam.study_uid)) not in seen:
+                alike = sum(other == slide for other, _ in seen)
+                seen[examination] = f"{slide} ({alike + 1})" if alike else slide
+            return Entry(key, ref, seen[examination], home, series.patient)
         slide = key if ref.path.suffix.lower() == _SCANNED_SLIDE else key.rpartition("/")[0]
         return Entry(key, ref, slide, home)
 
-    def _documents(self, store: Store, pattern: str, kind: type[File]) -> Iterator[Document[File]]:
+    def _documents(self, store: Store, pattern: str, kind: type[File], adopt: bool = True) -> Iterator[Document[File]]:
         for document, waiting in store.load(pattern, kind):
             self._names.add((store.folder, document.name))
-            if waiting:
+            if waiting and adopt:
                 self.autosave.waiting[document] = None
             yield document
 
-    def _load(self, pattern: str, kind: type[File]) -> Iterator[tuple[Home, Document[Any]]]:
+    def _load(self, pattern: str, kind: type[File], adopt: bool = True) -> Iterator[tuple[Home, Document[Any]]]:
         for home in self.homes.values():
-            yield from ((home, document) for document in self._documents(home.store, pattern, kind))
+            yield from ((home, document) for document in self._documents(home.store, pattern, kind, adopt))
 
     def new_document(self, home: Home, name: str, blank: File) -> Document[File]:
         """It reaches the disk with its first change."""
@@ -103,7 +123,7 @@ class Study:
         if not self._has_claimed_folders:
             self._has_claimed_folders = True
             folders = [entry.key.rpartition("/")[0] for entry in self.entries.values() if entry.home is self.home]
-            self._extend("folders", filter(None, folders))
+            self.extend("folders", filter(None, folders))
         return Document(home.store, name, blank, blank)
 
     def document(self, entry: Entry, author: str, kind: type[ReaderFile] | type[ModelFile]) -> Document[Any]:
@@ -111,7 +131,7 @@ class Study:
         shelf: dict[str, Any] = entry.readers if kind is ReaderFile else entry.models
         if (key := author_key(author)) not in shelf:
             image = entry.identity
-            name = file_name(entry.name, image.path + image.fingerprint)
+            name = file_name("dicom" if entry.ref.series else entry.name, image.path + image.fingerprint)
             blank: Any = kind(author, image)
             folder = "readers" if kind is ReaderFile else "models"
             shelf[key] = self.new_document(entry.home, f"{folder}/{file_name(key)}/images/{name}", blank)
@@ -133,18 +153,18 @@ class Study:
         except FileError as error:
             entry.error = error.cause
             raise
-        entry.error, entry.size = None, (image.shape[2], image.shape[1])
-        if calibration := self.calibration(entry):
+        entry.error, entry.shape = None, image.shape[:3]
+        if not image.geometry and (calibration := self.calibration(entry)):
             size = calibration.um_per_pixel / 1000
             return replace(image, spacing_mm=(image.spacing_mm[0], size, size))
         return image
 
+    def shape(self, entry: Entry) -> tuple[int, int, int]:
+        return entry.shape or self.image(entry).shape[:3]
+
     def size(self, entry: Entry) -> tuple[int, int]:
         """(width, height)."""
-        if entry.size is None:
-            self.image(entry)
-        assert entry.size
-        return entry.size
+        return self.shape(entry)[:0:-1]
 
     def slide_title(self, slide: str) -> str:
         return slide or self.root.name
@@ -168,23 +188,42 @@ class Study:
         """Returns the study's spelling of each: `Pinworm egg` is `pinworm_egg` if that came first."""
         known = {label_key(label): label for label in reversed(self.labels)}
         spellings = {label: known.setdefault(label_key(label), label.strip()) for label in labels}
-        self._extend("labels", [*self.labels, *spellings.values()])
+        self.extend("labels", [*self.labels, *spellings.values()])
         return spellings
 
-    def _extend(self, field: str, items: Iterable[str]) -> None:
+    def extend(self, field: str, items: Iterable[Any]) -> None:
+        """Add to one of the study file's lists."""
+
         def extended(file: StudyFile) -> StudyFile:
             changes: dict[str, Any] = {field: tuple(dict.fromkeys([*getattr(file, field), *items]))}
             return replace(file, **changes)
 
         self.autosave.change(self.home.settings, extended)
 
+    @property
+    def questions(self) -> list[Question]:
+        return list({one.name: one for home in self.homes.values() for one in home.settings.value.questions}.values())
+
+    def declare(self, question: Question) -> None:
+        if not question.name.strip() or (question.kind == "choice" and len(set(question.choices)) < 2):
+            raise CystViewerError("A finding needs a name, and a choice needs at least two answers.")
+        if any(label_key(one.name) == label_key(question.name) and one != question for one in self.questions):
+            raise CystViewerError(f"This study already has a finding '{question.name}'.")
+        self.extend("questions", [question])
+
+    def withdraw(self, name: str) -> None:
+        """The readers' answers stay in their files, and come back if it is declared again."""
+        for home in self.homes.values():
+            self.autosave.change(
+                home.settings,
+                lambda file: replace(file, questions=tuple(one for one in file.questions if one.name != name)),
+            )
+
     def calibration(self, entry: Entry) -> Calibration | None:
+        """The study's microscope says nothing of a scan."""
         own = dict(entry.home.settings.value.field_calibrations)
-        return (
-            (own.get(entry.identity.fingerprint) if own else None)
-            or entry.home.settings.value.calibration
-            or self.home.settings.value.calibration
-        )
+        shared = entry.home.settings.value.calibration or self.home.settings.value.calibration
+        return (own.get(entry.identity.fingerprint) if own else None) or (None if entry.ref.is_scan else shared)
 
     def calibrate(self, calibration: Calibration | None, entry: Entry | None = None) -> None:
         """For one field, or else for the whole study. None takes it away."""
@@ -197,6 +236,29 @@ class Study:
         own = dict(entry.home.settings.value.field_calibrations) | {entry.identity.fingerprint: calibration}
         pairs = tuple((key, value) for key, value in own.items() if value)
         self.autosave.change(entry.home.settings, lambda file: replace(file, field_calibrations=pairs))
+
+    def read_others(self, reader: str) -> None:
+        """Take in what the other readers have saved since the study was opened."""
+        stored = [
+            one
+            for one in self._load("readers/*/images/*", ReaderFile, False)
+            if author_key(one[1].value.author) != author_key(reader)
+        ]
+        fresh = {key: replace(entry, readers={}) for key, entry in self.entries.items()}
+        binding.bind(stored, fresh, self.path, lambda _: None)
+        for key, entry in self.entries.items():
+            busy = self.autosave.unsaved.keys() | self.autosave.waiting.keys()
+            entry.readers |= {
+                name: one for name, one in fresh[key].readers.items() if entry.readers.get(name) not in busy
+            }
+
+    def close(self) -> bool:
+        """Save what is unsaved, and say whether all is on a disk."""
+        if saved := self.autosave.close():
+            for document in (one for entry in self.entries.values() for one in entry.readers.values()):
+                if document.store.pieces.has_written(document.name):
+                    document.store.sweep(document)
+        return saved
 
     def save_elsewhere(self, folder: Path) -> bool:
         """Keep in `folder`, now and in future, what the study's own folder does not take."""

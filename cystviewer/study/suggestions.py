@@ -1,6 +1,5 @@
 """Storing what models say, apart from any reader's work."""
 
-import hashlib
 import io
 from dataclasses import replace
 from typing import Any
@@ -12,8 +11,9 @@ from cystviewer.core.errors import blaming
 from cystviewer.core.result import confidence
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.pieces import Mask
 from cystviewer.study.records import ModelFile, Run, StoredSegment, now
-from cystviewer.study.store import Store
+from cystviewer.study.store import Document, Store
 from cystviewer.study.study import Study
 
 
@@ -35,7 +35,9 @@ def recorded_settings(model: LoadedModel, settings: dict[str, Any], image: Image
 def store_result(study: Study, entry: Entry, model: LoadedModel, settings: dict[str, Any], result: Result) -> None:
     """Replace that model's suggestions for this image. Verdicts are in the readers' files, and so stay."""
     found = [*result.boxes, *result.candidates]
-    spelling = study.add_labels([*model.model.labels, *(box.label for box in found)])
+    spelling = study.add_labels(
+        [*model.model.labels, *(box.label for box in found), *(one.label for one in result.segments)]
+    )
     document = study.document(entry, model.name, ModelFile)
     if result.threshold is not None:
         threshold = result.threshold
@@ -48,7 +50,7 @@ def store_result(study: Study, entry: Entry, model: LoadedModel, settings: dict[
         tuple(spelling[label] for label in model.model.labels),
         threshold,
         tuple(sorted((replace(box, label=spelling[box.label]) for box in found), key=confidence, reverse=True)),
-        tuple(_store_segment(document.store, segment) for segment in result.segments),
+        tuple(_store_segment(document, one, spelling[one.label]) for one in result.segments if one.crop.size),
         result.findings,
         tuple(result.measurements),
         tuple(result.notes),
@@ -83,16 +85,10 @@ def stored_result(entry: Entry, model: str) -> Result | None:
         images[name] = Image.from_array(
             arrays[f"pixels {name}"], name=name, rgb=bool(place[4]), scale=tuple(place[:2]), offset=tuple(place[2:4])
         )
-    segments = [
-        Segment(
-            one.label, _unpacked(document.store, f"masks/{one.piece}.npz")["mask"], one.origin, one.shape, one.score
-        )
-        for one in run.segments
-    ]
     return Result.from_scored(
         run.boxes,
         run.threshold,
-        segments=segments,
+        segments=stored_segments(entry, model),
         findings=run.findings,
         measurements=list(run.measurements),
         images=images,
@@ -100,10 +96,21 @@ def stored_result(entry: Entry, model: str) -> Result | None:
     )
 
 
-def _store_segment(store: Store, segment: Segment) -> StoredSegment:
-    piece = hashlib.sha256(repr(segment.crop.shape).encode() + segment.crop.tobytes()).hexdigest()[:24]
-    store.put(f"masks/{piece}.npz", _packed({"mask": segment.crop}))
-    return StoredSegment(segment.label, piece, segment.origin, segment.shape, segment.score)
+def stored_mask(entry: Entry, model: str, segment: StoredSegment) -> Mask:
+    document = entry.models[author_key(model)]
+    return Mask(segment.shape, {slab: [document.store.piece(document, name)] for slab, name in segment.pieces})
+
+
+def stored_segments(entry: Entry, model: str) -> list[Segment]:
+    stored = run.segments if (run := latest_run(entry, model)) else ()
+    return [replace(stored_mask(entry, model, one).segment(one.label), score=one.score) for one in stored]
+
+
+def _store_segment(document: Document[ModelFile], segment: Segment, label: str) -> StoredSegment:
+    pieces = Mask.of(segment).pieces
+    names = tuple((slab, document.store.pieces.add(document.name, piece)) for slab, (piece,) in pieces.items())
+    frames, rows, cols = segment.crop.shape
+    return StoredSegment(label, names, segment.origin, (frames, rows, cols), segment.shape, segment.score)
 
 
 def _packed(arrays: dict[str, Any]) -> bytes:

@@ -1,9 +1,12 @@
 """The tools, and the list of this field's boxes."""
 
+from collections.abc import Callable, Sequence
+
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.core.result import confidence
+from cystviewer.models.loaded import LoadedModel
 from cystviewer.reports.slides import size_text
 from cystviewer.study.review import Suggestion
 from cystviewer.study.study import label_key
@@ -13,10 +16,11 @@ from cystviewer.ui.widgets import ActionButton, ElidingLabel, button, column, la
 
 
 class AnnotatePanel(QWidget):
-    def __init__(self, session: Session, actions: ReviewActions, offered: list[str]) -> None:
-        """`offered` are the labels to choose from before the study has its own."""
+    def __init__(self, session: Session, actions: ReviewActions, models: Callable[[], Sequence[LoadedModel]]) -> None:
+        """The models that take an image give the labels to choose from, before the study has its own."""
         super().__init__()
-        self._session, self._actions, self._offered = session, actions, offered
+        self._session, self._actions, self._models = session, actions, models
+        self._typed: list[str] = []
         self._items: list[Item] = []
         self._rows: list[list[str]] = []
         self.title, self.scale = ElidingLabel(), ElidingLabel()
@@ -46,6 +50,12 @@ class AnnotatePanel(QWidget):
             signal.connect(self._refresh)
         self._begin()
 
+    @property
+    def _offered(self) -> list[str]:
+        shown = self._session.shown
+        fitting = [one.model for one in self._models() if not shown or one.takes(shown.image)]
+        return [*(name for one in fitting for name in (*one.labels, *one.other_labels)), *self._typed]
+
     def _names(self) -> list[str]:
         known = self._session.review.study.labels if self._session.review else []
         return list({label_key(name): name for name in [*self._offered, *known] if name}.values())
@@ -58,7 +68,7 @@ class AnnotatePanel(QWidget):
     def _ask_label(self) -> None:
         name, given = QInputDialog.getText(self, "New label", "Name")
         if given and name.strip():
-            self._offered.append(name.strip())
+            self._typed.append(name.strip())
             self._actions.relabel(name.strip())
             self._refresh()
 
@@ -70,7 +80,9 @@ class AnnotatePanel(QWidget):
 
     def _refresh(self) -> None:
         review, shown, selected = self._session.review, self._session.shown, self._session.selected
-        names = self._names() or [self._session.label]
+        names = self._names() or ["lesion" if shown and shown.image.is_scan else "object"]
+        if label_key(self._session.label) not in map(label_key, names):
+            self._session.label = names[0]
         if names != [self.labels.itemData(at) for at in range(self.labels.count())]:
             self.labels.clear()
             for name in names:
@@ -85,9 +97,10 @@ class AnnotatePanel(QWidget):
             rows = [
                 [one.box.label.replace("_", " "), size_text(one.box, shown.image), _state(one)] for one in self._items
             ]
-            self.title.setText(f"{shown.entry.name}  ·  {review.state(shown.entry)}")
+            self.title.setText(f"{shown.entry.title}  ·  {review.state(shown.entry)}")
             size, calibration = shown.image.spacing_mm[2], review.study.calibration(shown.entry)
-            from_file = f"{size * 1000:.4g} µm per pixel (file)" if size else "Not calibrated"
+            factor, unit = (1, "mm") if shown.image.is_scan else (1000, "µm")
+            from_file = f"{size * factor:.4g} {unit} per pixel (file)" if size else "Not calibrated"
             self.scale.setText(str(calibration or from_file))
         if rows != self._rows:
             self._rows = rows

@@ -10,12 +10,13 @@ from napari.layers import Shapes
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from cystviewer.analysis.detection import Outcome
+from cystviewer.analysis.planes import Plane
 from cystviewer.core import Box
 from cystviewer.core.result import confidence
 from cystviewer.study.records import Mark
 from cystviewer.study.review import Suggestion
 from cystviewer.ui.canvas import OURS, Canvas, assign
-from cystviewer.ui.layer_data import MINE, SUGGESTED, box_around, placement, rectangle
+from cystviewer.ui.layer_data import MINE, SUGGESTED, box_around, rectangle
 from cystviewer.ui.loading import Shown
 from cystviewer.ui.session import Item, Session
 
@@ -36,7 +37,7 @@ class BoxCanvas:
     """One Shapes layer. Removing and adding one that has text can crash napari, so its data is swapped."""
 
     def __init__(self, canvas: Canvas, name: str, anchor: str) -> None:
-        self._viewer, self._name, self._anchor = canvas.viewer, name, anchor
+        self._viewer, self._view, self._name, self._anchor = canvas.viewer, canvas.view, name, anchor
         self.layer: Any = None
         self._drawn: object = None
 
@@ -49,7 +50,7 @@ class BoxCanvas:
         """No edit has been taken from the layer since it was drawn."""
         return self._drawn is not None
 
-    def create(self, shown: Shown) -> None:
+    def create(self) -> None:
         text = {"string": "{text}", "anchor": self._anchor, "size": 9, "color": MINE}
         self.layer = Shapes(
             name=self._name,
@@ -58,15 +59,15 @@ class BoxCanvas:
             face_color="transparent",
             opacity=1,
             edge_color=MINE,
-            **placement(shown.image),
+            **self._view.placement,
         )
         self.layer.metadata[OURS] = True
         self._viewer.layers.append(self.layer)
         self.forget()
 
-    def place(self, shown: Shown) -> None:
+    def place(self) -> None:
         if self.present:
-            assign(self.layer, placement(shown.image))
+            assign(self.layer, self._view.placement)
 
     def forget(self) -> None:
         """The layer no longer holds what was last drawn."""
@@ -74,14 +75,17 @@ class BoxCanvas:
 
     def draw(self, shown: Shown | None, drawn: Sequence[Drawn]) -> None:
         layer, width = self.layer, max(shown.image.shape[1:3]) / 350 if shown else 1
-        if (drawn, width) == self._drawn:
+        turned = [
+            self._view.plane.to_view(np.insert(rectangle(one.box), 0, one.box.frame, axis=1))[:, 1:] for one in drawn
+        ]
+        if (state := (drawn, width, [one.tolist() for one in turned])) == self._drawn:
             return
-        self._drawn = (drawn, width)
+        self._drawn = state
         layer.selected_data = set()
         # Each of these setters would redraw the layer, so their events are held back and it is redrawn once.
         with layer.block_thumbnail_update(), layer.events.blocker_all(), layer.text.events.blocker_all():
             layer.text.color = MINE
-            layer.data = [(rectangle(one.box), "rectangle") for one in drawn]
+            layer.data = [(_from_top_left(one), "rectangle") for one in turned]
             layer.features = _features(drawn)
             if drawn:
                 colours = [one.colour for one in drawn]
@@ -91,6 +95,11 @@ class BoxCanvas:
             layer.refresh_text()
         layer.events.set_data()
         assign(layer, {"current_edge_width": width})
+
+
+def _from_top_left(corners: np.ndarray) -> np.ndarray:
+    (top, left), (bottom, right) = corners.min(axis=0), corners.max(axis=0)
+    return np.array([(top, left), (bottom, left), (bottom, right), (top, right)])
 
 
 def _features(drawn: Sequence[Drawn]) -> dict[str, np.ndarray]:
@@ -121,12 +130,15 @@ class BoxLayer(QObject):
         self._boxes, self._scores = (BoxCanvas(canvas, "boxes", "upper_left"), BoxCanvas(canvas, "score", "lower_left"))
         self._items: list[Item] = []
         self._shown: Shown | None = None
-        self._frame, self._updating, self._dragging = 0, False, False
+        self._updating = self._dragging = False
+        self._frame: int | None = 0
+        self._plane: Plane | None = None
+        self.resting_mode = "select"
         self.outcomes: dict[str, list[Outcome]] = {}
         self._later = QTimer(self, singleShot=True, interval=0, timeout=self.draw)
         canvas.image_coming.connect(self._place)
         canvas.image_changed.connect(self.draw)
-        canvas.viewer.dims.events.point.connect(self._frame_moved)
+        canvas.view.slice_changed.connect(self._draw_soon)
         session.work_changed.connect(self._draw_soon)
         session.selection_changed.connect(self._draw_soon)
 
@@ -138,13 +150,11 @@ class BoxLayer(QObject):
         """Not from inside one of the layer's own events."""
         self._later.start()
 
-    def _frame_moved(self) -> None:
-        if self._canvas.frame != self._frame:
-            self._draw_soon()
-
     def set_tool(self, mode: str) -> None:
         if self._session.shown and not self._canvas.image_layer:
             self._canvas.show_image()
+        if mode != "pan_zoom" and (view := self._canvas.view).planes:  # boxes lie on the acquired slices
+            view.set_plane(view.planes[0].name)
         self.draw()
         if self._boxes.present:
             self._canvas.viewer.layers.selection.active = self.layer
@@ -159,9 +169,10 @@ class BoxLayer(QObject):
         self._updating = True
         try:
             if shown and not self._boxes.present:
-                self._create(shown)
+                self._create()
             clicked = self.selected_items()
-            self._shown, self._frame = shown, self._canvas.frame
+            self._shown, self._frame = shown, self._canvas.view.frame
+            self._plane = self._canvas.view.plane if shown else None
             items = review.items(shown.entry) if shown else []
             self._items = [item for item in items if item.box.frame == self._frame]
             usual = next(iter(review.study.labels), "")
@@ -174,7 +185,8 @@ class BoxLayer(QObject):
             if not (chosen and chosen <= self.layer.selected_data) and chosen != self.layer.selected_data:
                 self.layer.selected_data = chosen
             if shown:
-                about = {"image": shown.entry.key, "size": shown.image.shape[2:0:-1], "frame": self._frame}
+                about = {"image": shown.entry.key, "size": shown.image.shape[2:0:-1], "frame": self._frame or 0}
+                about["to_frame"] = self._to_frame
                 self.layer.metadata["cystviewer"] = about
             self._draw_outcomes(shown)
         finally:
@@ -190,18 +202,22 @@ class BoxLayer(QObject):
             self._shown = None
             self.draw()
 
-    def _place(self, shown: Shown) -> None:
-        self._boxes.place(shown)
-        self._scores.place(shown)
+    def _place(self) -> None:
+        self._boxes.place()
+        self._scores.place()
 
-    def _create(self, shown: Shown) -> None:
-        self._boxes.create(shown)
+    def _to_frame(self, vertices: np.ndarray) -> np.ndarray:
+        """From the slice as it is shown to the frame as it is stored."""
+        return self._plane.to_voxel(0, vertices[:, -2:])[:, 1:] if self._plane else vertices
+
+    def _create(self) -> None:
+        self._boxes.create()
         self.layer.events.data.connect(self._edited)
         self.layer.events.features.connect(self._edited)
         self.layer.events.mode.connect(self._mode_changed)
         self.layer.selected_data.events.items_changed.connect(self._clicked)
         self.layer.mouse_drag_callbacks.append(self._hold_still)
-        self.layer.mode = "select"
+        self.layer.mode = self.resting_mode
 
     def _draw_outcomes(self, shown: Shown | None) -> None:
         drawn = []
@@ -211,7 +227,7 @@ class BoxLayer(QObject):
                 drawn.append(Drawn(one.truth or one.box, text, OUTCOME_COLOURS[one.kind]))
                 drawn += [Drawn(one.box, "", OUTCOME_COLOURS[one.kind])] if one.kind == "matched" else []
         if shown and drawn and not self._scores.present:
-            self._scores.create(shown)
+            self._scores.create()
             self._canvas.viewer.layers.selection.active = self.layer
         if self._scores.present:
             self._scores.draw(shown, drawn)
@@ -250,11 +266,15 @@ class BoxLayer(QObject):
         )
         if self._updating or not finished:
             return
+        if self._frame is None:
+            self._boxes.forget()
+            self._draw_soon()
+            return
         gone, drawn = dict(enumerate(self._items)), []
         changes: dict[Item, Box | None] = {}
         layer = self.layer
         for vertices, kind, row in zip(layer.data, layer.shape_type, layer.features.itertuples(), strict=True):
-            box = box_around(vertices, row.label if pasted else self._session.label, self._frame)
+            box = box_around(self._to_frame(vertices), row.label if pasted else self._session.label, self._frame)
             if kind == "line":
                 self.line_drawn.emit(math.dist(*vertices))
                 self._boxes.forget()

@@ -1,22 +1,26 @@
-"""The image on screen, and the model's pictures and masks over it."""
+"""The image on screen, and the model's pictures over it."""
 
 import textwrap
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
-from napari.layers import Labels, Layer
+from napari.layers import Layer
 from qtpy.QtCore import QObject, Signal
 
-from cystviewer.core import Box, Result
+from cystviewer.core import Box, Image, Result
+from cystviewer.core.image import ArraySource
+from cystviewer.core.segment import Extent
 from cystviewer.study.entry import Entry
 from cystviewer.study.suggestions import latest_run, stored_result
-from cystviewer.ui.layer_data import grid_of, image_layer, label_array, placement, result_layer
+from cystviewer.ui.layer_data import image_layer, result_layer
 from cystviewer.ui.loading import Shown
 from cystviewer.ui.session import Session
-from cystviewer.ui.workers import Worker
+from cystviewer.ui.view import View
+from cystviewer.ui.workers import Throttle, Worker
 
 OURS = "cystviewer review"
 """In the metadata of each layer that belongs to the study on screen."""
@@ -25,7 +29,7 @@ OURS = "cystviewer review"
 class Canvas(QObject):
     """Layers are kept and their data swapped, which is several times faster than adding them anew."""
 
-    image_coming = Signal(object)
+    image_coming = Signal()
     """Other layers take its units first, since napari warns while any two disagree."""
     image_changed = Signal()
     result_changed = Signal(object)
@@ -35,9 +39,18 @@ class Canvas(QObject):
         self.viewer, self._session = viewer, session
         self.shows_pictures = False
         self._layers: dict[str, Any] = {}
-        self._target: tuple[Entry, Box] | None = None
+        self._target: tuple[Entry, Box | int] | None = None
         self._worker = Worker(self, "results")
-        session.shown_changed.connect(self.show_image)
+        self.view = View(session)
+        self._result: Result | None = None
+        self._fitted: Any = None
+        self._complete = self._putting = False
+        self._filling = Throttle(self, 150, self._show_slice)
+        session.shown_changed.connect(self._begin)
+        session.frames_arrived.connect(self._frames_arrived)
+        self.view.plane_changed.connect(self.show_image)
+        self.view.slice_changed.connect(self._show_slice)
+        self.view.window_changed.connect(self._set_window)
         session.work_changed.connect(self._work_changed)
         session.study_changed.connect(self._hide_others)
         self._run: object = None
@@ -46,17 +59,6 @@ class Canvas(QObject):
     def image_layer(self) -> Layer | None:
         return layer if (layer := self._layers.get("image")) in self.viewer.layers else None
 
-    @property
-    def frame(self) -> int:
-        shown = self._session.shown
-        if not shown or shown.image.shape[0] == 1 or self.viewer.dims.ndim < 3:
-            return 0
-        return int(np.clip(round(self.viewer.dims.point[-3]), 0, shown.image.shape[0] - 1))
-
-    def show_frame(self, frame: int) -> None:
-        if frame != self.frame:
-            self.viewer.dims.set_point(-3, frame)
-
     def _hide_others(self) -> None:
         """The study's boxes must not appear over another picture."""
         if others := [layer for layer in self.viewer.layers if layer.visible and OURS not in layer.metadata]:
@@ -64,13 +66,46 @@ class Canvas(QObject):
                 layer.visible = False
             self._session.say("Your other layers are hidden, so that they do not cover the study.")
 
+    def _begin(self) -> None:
+        self.view.show(self._session.shown)
+        self._result = None
+        self.show_image()
+
+    def _show_slice(self) -> None:
+        if self.view.shown and self.view.shown.stack:
+            self._put_image(self.view.shown)
+            if self._result and self._result.images:
+                self._put_results()
+
+    def _frames_arrived(self, shown: Shown) -> None:
+        if shown.stack and (self.view.frame is None or (not self._complete and shown.stack.loaded[self.view.index])):
+            self._filling.ask()
+
+    def _put_image(self, shown: Shown) -> None:
+        levels = shown.pixels if isinstance(shown.pixels, list) else [self.view.pixels()[None]]
+        flat = replace(shown.image, source=ArraySource(levels[0], has_channels=True)) if shown.stack else shown.image
+        data, properties = image_layer(flat, levels, self.view.limits)
+        if shown.stack:
+            self._complete = self.view.frame is not None and bool(shown.stack.loaded[self.view.index])
+            properties["scale"] = (*properties["scale"][:-2], *self.view.placement["scale"])
+        smooth = "linear" if shown.image.is_scan else "nearest"
+        self._put("image", ImageLayer, data, properties | {"name": "image", "interpolation2d": smooth})
+
+    def _set_window(self) -> None:
+        if layer := self.image_layer:
+            layer.contrast_limits = self.view.limits
+
+    def _window_was_set(self) -> None:
+        """With napari's own slider."""
+        if (layer := self.image_layer) and not self._putting and tuple(layer.contrast_limits) != self.view.limits:
+            self.view.set_limits(tuple(layer.contrast_limits))
+
     def show_image(self) -> None:
         shown = self._session.shown
         self._keep_only({"image"} if shown else set())
         if shown:
-            self.image_coming.emit(shown)
-            data, properties = image_layer(shown.image, shown.pixels)
-            self._put("image", ImageLayer, data, properties | {"name": "image"})
+            self.image_coming.emit()
+            self._put_image(shown)
         self.image_changed.emit()
         overlays, entry = self.viewer.canvas.overlays, self._session.entry
         measurable = bool(shown) and self.viewer.layers.extent.units is not None  # the layers agree on their units
@@ -81,34 +116,46 @@ class Canvas(QObject):
             self._aim(shown)
         self.show_result()
 
-    def look_at(self, entry: Entry, box: Box) -> None:
-        """Go to that image, and centre the box with some of its surroundings."""
-        self._target = entry, box
+    def look_at(self, entry: Entry, place: Box | int) -> None:
+        """Go to that image, and to a frame of it, or to a box with some of its surroundings."""
+        self._target = entry, place
         self._session.go(entry)
         if (shown := self._session.shown) and shown.entry is entry:
             self._aim(shown)
 
     def _aim(self, shown: Shown) -> None:
-        """At the box that was asked for, or else at the whole image."""
-        (entry, box), self._target = self._target or (None, None), None
-        _, rows, cols, _ = shown.image.shape
-        centre, span = (cols / 2, rows / 2), np.array([rows, cols]) * 1.02
-        if box and entry is shown.entry:
-            self.show_frame(box.frame)
-            centre, span = box.centre, np.minimum(span, 3 * max(box.width, box.height, 10))
-        scale = placement(shown.image)["scale"]
-        camera, middle = self.viewer.scene.camera, (np.array(centre[::-1]) - 0.5) * scale
-        zoom = float(np.min(self.viewer.canvas.size / (span * scale)))
-        if not np.allclose((*camera.center[-2:], camera.zoom), (*middle, zoom)):
-            camera.center, camera.zoom = middle, zoom
+        """At the box that was asked for, or else at the whole slice."""
+        (entry, place), self._target = self._target or (None, None), None
+        box = place if entry is shown.entry and isinstance(place, Box) else None
+        if entry is shown.entry and place is not None:
+            self.view.show_frame(place.frame if isinstance(place, Box) else place)
+        span, scale = np.array(self.view.plane.shape) * 1.02, self.view.placement["scale"]
+        centre = (np.array(self.view.plane.shape) - 1) / 2
+        if box:
+            centre = self.view.plane.to_view([box.frame, *np.subtract(box.centre[::-1], 0.5)])[1:]
+            span = np.minimum(span, 3 * max(box.width, box.height, 10))
+        camera, zoom = self.viewer.scene.camera, float(np.min(self.viewer.canvas.size / (span * scale)))
+        if not np.allclose((*camera.center[-2:], camera.zoom), (*centre * scale, zoom)):
+            camera.center, camera.zoom = centre * scale, zoom
+        self._fitted = None if box else camera.center
+
+    def refit(self) -> None:
+        """After the canvas has changed its size, unless the user has moved the image."""
+        camera = self.viewer.scene.camera
+        if self.view.shown and self._fitted is not None and np.allclose(camera.center, self._fitted, atol=1e-3):
+            self._aim(self.view.shown)
 
     def _put(self, name: str, kind: type[Layer], data: Any, properties: dict[str, Any]) -> None:
         layer: Any = self._layers.get(name)
         fixed: dict[str, Any] = {key: properties[key] for key in ("rgb", "multiscale") if key in properties}
         fixed["ndim"] = len(properties["scale"])
         if layer in self.viewer.layers and all(getattr(layer, key) == value for key, value in fixed.items()):
-            layer.data = data
-            assign(layer, properties | {"visible": True})
+            self._putting = True
+            try:
+                layer.data = data
+                assign(layer, properties | {"visible": True})
+            finally:
+                self._putting = False
             return
         if name == "image":
             place = next(
@@ -121,18 +168,22 @@ class Canvas(QObject):
         selection = self.viewer.layers.selection.active
         self._layers[name] = layer = kind(data, **properties, metadata={OURS: True})
         layer.editable = False
+        if name == "image":
+            layer.events.contrast_limits.connect(self._window_was_set)
         self.viewer.layers.insert(place, layer)
         if selection:
             self.viewer.layers.selection.active = selection
 
+    def _latest_run(self) -> object:
+        review, shown = self._session.review, self._session.shown
+        return latest_run(shown.entry, self._session.model) if shown and review and not review.blind_to_models else None
+
     def _work_changed(self) -> None:
-        shown = self._session.shown
-        if shown and latest_run(shown.entry, self._session.model) is not self._run:
+        if self._session.shown and self._latest_run() is not self._run:
             self.show_result()
 
     def show_result(self) -> None:
-        shown, model = self._session.shown, self._session.model
-        self._run = latest_run(shown.entry, model) if shown else None
+        shown, model, self._run = self._session.shown, self._session.model, self._latest_run()
         if shown and self._run:
             self._worker.submit(
                 partial(stored_result, shown.entry, model), partial(self._overlay, shown), self._session.report
@@ -141,20 +192,35 @@ class Canvas(QObject):
             self._overlay(shown, None)
 
     def _overlay(self, shown: Shown | None, result: Result | None) -> None:
-        if shown is not self._session.shown:
-            return
-        wanted = {"image"}
-        if result and (source := self.image_layer):
-            for name, picture in result.images.items() if self.shows_pictures else ():
-                data, properties = result_layer(picture, source)
+        if shown is self._session.shown:
+            self._result = result
+            self._put_results()
+            self.result_changed.emit(result)
+
+    def _put_results(self) -> None:
+        wanted, shown = {"image"}, self.view.shown
+        if shown and self._result and self.shows_pictures and (source := self.image_layer):
+            for name, picture in self._result.images.items():
+                data, properties = result_layer(self._on_slice(picture, shown) if shown.stack else picture, source)
                 self._put(f"result {name}", ImageLayer, data, properties | {"name": name})
                 wanted.add(f"result {name}")
-            if result.segments:
-                labels = label_array(result.segments, source.ndim)
-                self._put("masks", Labels, labels, {"name": "suggested masks"} | grid_of(source))
-                wanted.add("masks")
         self._keep_only(wanted)
-        self.result_changed.emit(result)
+
+    def _on_slice(self, picture: Image, shown: Shown) -> Image:
+        """A model's picture of a stack, cut as the image is. One with the image's own shape gets its window."""
+
+        def read(extent: Extent) -> np.ndarray:
+            grids = zip(extent, (0, *picture.offset), (1, *picture.scale), picture.shape, strict=False)
+            nearest = (
+                ((np.arange(side.start, side.stop) + 0.5 - offset) / scale).astype(int).clip(0, size - 1)
+                for side, offset, scale, size in grids
+            )
+            return picture.pixels[np.ix_(*nearest)]
+
+        values, alike = self.view.plane.cut(read, self.view.index), picture.shape == shown.image.shape
+        return Image.from_array(
+            values[None], rgb=picture.rgb, name=picture.name, window=self.view.limits if alike else None
+        )
 
     def _keep_only(self, names: set[str]) -> None:
         for name, layer in self._layers.items():

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
 
 from cystviewer.core import CystViewerError
-from cystviewer.formats.boxes.sets import number
+from cystviewer.core.numbers import number
 from cystviewer.reports.slides import counts_text
 from cystviewer.study.preferences import Preferences, default_reader
 from cystviewer.study.records import Calibration, SlideResult
@@ -44,6 +44,21 @@ class Form(QDialog):
             self.accept()
 
 
+class Choice(Form):
+    """With two answers. Cancelling gives neither."""
+
+    def __init__(
+        self, parent: QWidget, title: str, text: str, yes: str, no: str, answered: Callable[[bool], object]
+    ) -> None:
+        super().__init__(parent, title, yes)
+        self._answered = answered
+        self.lay_out(label(text, wrap=True), beside=button(no, lambda: (self.accept(), answered(False))))
+
+    def apply(self) -> None:
+        self.hide()
+        self._answered(True)
+
+
 class ReaderDialog(Form):
     def __init__(self, parent: QWidget, done: Callable[[str], None]) -> None:
         super().__init__(parent, "Who is reading?", "Continue")
@@ -51,7 +66,9 @@ class ReaderDialog(Form):
         self.name.addItems(Preferences.load().readers or [default_reader()])
         self.name.setCompleter(None)  # it would take the first Enter for itself
         self.name.lineEdit().selectAll()
-        self.lay_out(label("Your name or initials. Your boxes and signatures are kept under it.", wrap=True), self.name)
+        self.lay_out(
+            label("Your name or initials. Your work is kept under it, apart from other readers'.", wrap=True), self.name
+        )
 
     def apply(self) -> None:
         if not self.name.currentText().strip():

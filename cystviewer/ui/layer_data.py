@@ -7,11 +7,13 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.utils import Colormap
 
-from cystviewer.analysis.display import to_uint8, value_range
+from cystviewer.analysis.display import display_range, to_uint8, value_range
 from cystviewer.core import Box, CystViewerError, Image, Segment
 
 MINE, SUGGESTED = "#008a3c", "#6a1bff"
 """Both stand out on grey glass and on pink, yellow or iodine-brown fields."""
+ABOUT = "cystviewer image"
+"""In a layer's metadata: what its pixels do not say."""
 HEAT = Colormap([(1, 0.2, 0.6, 0), (1, 0.2, 0.3, 0.35), (1, 0.9, 0, 0.75)], name="cystviewer heat")
 
 
@@ -27,16 +29,29 @@ def box_around(vertices: np.ndarray, label: str, frame: int = 0, score: float | 
 
 
 def placement(image: Image, ndim: int = 2) -> dict[str, Any]:
-    """The scale and units of a layer on the image's grid. Frames and channels count in ones."""
-    _, row_mm, col_mm = image.spacing_mm
-    scale, unit = ((row_mm * 1000, col_mm * 1000), "micrometer") if row_mm and col_mm else ((1.0, 1.0), "pixel")
-    return {"scale": (*[1.0] * (ndim - 2), *scale), "units": (*["pixel"] * (ndim - 2), unit, unit)}
+    """The scale and units of a layer on the image's grid. Channels, and frames that are no volume, count in ones."""
+    frame_mm, row_mm, col_mm = image.spacing_mm
+    factor, unit = (1, "millimeter") if image.is_scan else (1000, "micrometer")
+    sizes = [
+        None,
+        frame_mm if image.geometry and image.shape[3] in (1, 3) else None,
+        row_mm and col_mm and row_mm,
+        row_mm and col_mm,
+    ]
+    return {
+        "scale": tuple(size * factor if size else 1.0 for size in sizes[-ndim:]),
+        "units": tuple(unit if size else "pixel" for size in sizes[-ndim:]),
+    }
 
 
-def image_layer(image: Image, levels: Sequence[np.ndarray]) -> tuple[Any, dict[str, Any]]:
+def image_layer(
+    image: Image, levels: Sequence[np.ndarray], limits: tuple[float, float] | None = None
+) -> tuple[Any, dict[str, Any]]:
     """A layer's data and properties, from the pixels at one or more sizes. Channels that are not RGB get a slider."""
     frames, rows, cols, channels = levels[0].shape
-    limits = value_range(levels[0])
+    limits = limits or (
+        display_range(image, levels[0][frames // 2]) if image.is_scan or image.window else value_range(levels[0])
+    )
     if image.rgb:  # napari applies no contrast limits to colour
         data = [to_uint8(pixels, limits=limits) for pixels in levels]
         properties: dict[str, Any] = {"contrast_limits": (0, 255)}
@@ -74,7 +89,7 @@ def result_layer(result: Image, source: ImageLayer) -> tuple[np.ndarray, dict[st
 
 def label_array(segments: Sequence[Segment], ndim: int) -> np.ndarray:
     """Where segments overlap, the later one shows."""
-    labels = np.zeros(segments[0].shape, np.uint16)
+    labels = np.zeros(segments[0].shape, np.min_scalar_type(len(segments)))
     for number, segment in enumerate(segments, 1):
         labels[segment.extent][segment.crop] = number
     return labels.reshape((1, *labels.shape)[-ndim:])
@@ -107,4 +122,5 @@ def image_of(layer: ImageLayer) -> Image:
         name=layer.name,
         spacing_mm=(None, *sizes)[-3:],
         inverted=layer.colormap.name == "gray_r",
+        **{key: value for key, value in layer.metadata.get(ABOUT, {}).items() if key in ("modality", "unit", "window")},
     )

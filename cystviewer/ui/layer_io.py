@@ -1,6 +1,7 @@
 """napari's reader, writer and sample data."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,38 +9,73 @@ from typing import Any
 import napari
 import numpy as np
 
-from cystviewer.core import CystViewerError, Image, UsageError
+from cystviewer.analysis.resampling import upright
+from cystviewer.core import CystViewerError, FileError, Image, Segment, UsageError
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.formats.boxes import coco, table
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
-from cystviewer.formats.images import SUFFIXES, find_images, open_images
+from cystviewer.formats.masks.reading import open_segments
+from cystviewer.formats.references import SUFFIXES, is_dicom
+from cystviewer.formats.walking import files_below, warn
 from cystviewer.models.registry import list_models
-from cystviewer.ui.layer_data import box_around, boxes_layer, image_layer, placement
+from cystviewer.study.study import Study
+from cystviewer.ui.layer_data import ABOUT, box_around, boxes_layer, image_layer, label_array, placement
+from cystviewer.workflows.matching import Matcher
 
 MAX_LAYERS = 12
 LayerData = tuple[Any, ...]
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
+    """A folder is only listed here, as reading its headers can take a while."""
     paths = [Path(one) for one in ([path] if isinstance(path, str) else path)]
-    ours = all(find_images(one) if one.is_dir() else one.suffix.lower() in SUFFIXES for one in paths)
+    ours = all(any(map(_is_image, files_below(one))) if one.is_dir() else _is_image(one) for one in paths)
     return _read if ours else None
 
 
+def _is_image(path: Path) -> bool:
+    with suppress(FileError):
+        return path.name.lower().endswith(SUFFIXES) or is_dicom(path)
+    return False
+
+
 def _read(path: str | list[str]) -> list[LayerData]:
-    """A layer for each image. A folder of more than a few opens as a study, one image at a time."""
-    if isinstance(path, str) and Path(path).is_dir() and len(find_images(Path(path))) > MAX_LAYERS:
+    """A layer for each image, and hidden ones for its segmentations. Many images open as a study, one at a time."""
+    paths = [Path(one) for one in ([path] if isinstance(path, str) else path)]
+    study = Study(paths[0], beside=[one for one in paths[1:] if one.parent == paths[0].parent], neighbours=True)
+    if len(paths) == 1 and len(study.entries) > MAX_LAYERS:
         if not (viewer := napari.current_viewer()):
             raise CystViewerError(f"{path} holds over {MAX_LAYERS} images, which open as a study in a window.")
         _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")
-        panel.workspace.commands.open(Path(path))
+        panel.workspace.commands.open(paths[0])
         return [(None,)]
-    return [_layer(image) for one in ([path] if isinstance(path, str) else path) for image in open_images(one)]
+    if not study.entries:
+        raise study.found.nothing_found(paths[0])
+    offered, layers, errors = Matcher(study).offered(), [], []
+    for entry in study.entries.values():
+        try:
+            layers.append(_layer(image := upright(entry.ref.open())))
+            for file in offered.get(entry, []):
+                layers += (_labels(one, image, file) for one in open_segments(file, image))
+        except FileError as error:
+            errors.append(error)
+    if errors and not layers:
+        raise errors[0]
+    for failure in errors:
+        warn(failure)
+    return layers + [layer for one in paths[1:] if one.parent != paths[0].parent for layer in _read(str(one))]
 
 
 def _layer(image: Image) -> LayerData:
     data, properties = image_layer(image, [image.pixels])
-    return data, properties | {"name": image.name}, "image"
+    about = {"modality": image.modality, "unit": image.unit, "window": image.window}
+    return data, properties | {"name": image.name, "metadata": {ABOUT: about}}, "image"
+
+
+def _labels(segment: Segment, image: Image, file: Path) -> LayerData:
+    ndim = 2 + (image.shape[0] > 1)
+    name = f"{segment.label} ({file.name})"
+    return label_array([segment], ndim), placement(image, ndim) | {"name": name, "visible": False}, "labels"
 
 
 def sample() -> list[LayerData]:
@@ -70,6 +106,7 @@ def write_boxes(path: str, layers: Sequence[LayerData]) -> list[str]:
         shapes, properties["features"].reindex(range(len(shapes))).reset_index().to_dict("records"), strict=True
     ):
         score = float(row.get("score", np.nan))
+        vertices = about["to_frame"](vertices) if "to_frame" in about else vertices
         box = box_around(
             vertices, str(row.get("label", "object")), about.get("frame", 0), None if np.isnan(score) else score
         )

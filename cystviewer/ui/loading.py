@@ -1,15 +1,17 @@
 """Reading the image that is to be shown, and the one after it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from cachetools import LRUCache
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, Signal
 
 from cystviewer.analysis.display import halvings
 from cystviewer.core import CystViewerError, Image
+from cystviewer.core.image import ArraySource
+from cystviewer.formats.buffered import Buffered
 from cystviewer.formats.limits import FRAME_PIXELS
 from cystviewer.study.entry import Entry
 from cystviewer.study.records import ImageId
@@ -18,14 +20,20 @@ from cystviewer.ui.workers import Worker
 
 CACHE_BYTES = 128 * 2**20
 SCREEN_SIDE = 900
+Pixels = list[np.ndarray] | Buffered
 
 
 @dataclass(frozen=True)
 class Shown:
     entry: Entry
     image: Image
-    pixels: list[np.ndarray]
-    """The largest level that fits in memory, and then halvings of it down to about the size of a screen."""
+    """It reads from `pixels`, wherever those are at full size."""
+    pixels: Pixels
+    """A scan or a stack. Of a picture: the largest level that fits in memory, and halvings down to a screen's size."""
+
+    @property
+    def stack(self) -> Buffered | None:
+        return self.pixels if isinstance(self.pixels, Buffered) else None
 
     def same_as(self, other: "Shown | None") -> bool:
         return bool(
@@ -35,17 +43,25 @@ class Shown:
         )
 
 
+def _bytes(pixels: Pixels) -> int:
+    return (pixels.voxels if isinstance(pixels, Buffered) else pixels[0]).nbytes
+
+
 class Loader(Worker):
+    frames_arrived = Signal(object)
+    """With the `Shown` whose stack has more frames now."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent, "loader")
         self.ahead: Shown | None = None
         self._wanted: Entry | None = None
-        self._pixels: LRUCache[ImageId, list[np.ndarray]] = LRUCache(CACHE_BYTES, lambda levels: levels[0].nbytes)
+        self._pixels: LRUCache[ImageId, Pixels] = LRUCache(CACHE_BYTES, _bytes)
+        self._latest: tuple[ImageId, Pixels] | None = None
 
     def load(
         self,
         study: Study,
-        entry: Entry,
+        entry: Entry | None,
         done: Callable[[Shown | None], None],
         failed: Callable[[CystViewerError], None],
     ) -> None:
@@ -53,20 +69,47 @@ class Loader(Worker):
 
         def read_if_wanted() -> Shown | None:
             study.autosave.flush()
-            return self._read(study, entry) if entry is self._wanted else None
+            if not entry or entry is not self._wanted:
+                self._latest = None
+                return None
+            shown = self._read(study, entry)
+            self._latest = entry.identity, shown.pixels
+            return shown
 
         self._wanted = entry
         self.submit(read_if_wanted, done, failed)
 
+    def read_rest(self, shown: Shown) -> None:
+        """A few frames at a time, so that another image need not wait."""
+
+        def arrived(more: bool) -> None:
+            self.frames_arrived.emit(shown)
+            if more:
+                self.read_rest(shown)
+
+        if shown.stack and shown.entry is self._wanted and not shown.stack.loaded.all():
+            self.submit(shown.stack.read_more, arrived)
+
     def read_ahead(self, study: Study, entry: Entry) -> None:
-        self.submit(partial(self._read, study, entry), partial(setattr, self, "ahead"))
+        """Not a NIfTI or NRRD file, which is read whole and may be as large as the one on screen."""
+        if entry.ref.series or not entry.ref.is_scan:
+            self.submit(partial(self._read, study, entry), partial(setattr, self, "ahead"))
 
     def _read(self, study: Study, entry: Entry) -> Shown:
         image = study.image(entry)
-        if (pixels := self._pixels.get(entry.identity)) is None:
-            fitting = (at for at, (_, rows, cols, _) in enumerate(image.levels) if rows * cols <= FRAME_PIXELS)
-            level = next(fitting, len(image.levels) - 1)
-            pixels = halvings(np.ascontiguousarray(image.read_level(level)), SCREEN_SIDE)
-            if pixels[0].nbytes <= CACHE_BYTES:
+        known = [self._latest, self.ahead and (self.ahead.entry.known, self.ahead.pixels)]
+        pixels = next((one[1] for one in known if one and one[0] == entry.identity), self._pixels.get(entry.identity))
+        if pixels is None:
+            if image.is_scan or image.shape[0] > 1:
+                pixels = Buffered(image, whole=not entry.ref.series)
+            else:
+                fitting = (at for at, (_, rows, cols, _) in enumerate(image.levels) if rows * cols <= FRAME_PIXELS)
+                level = next(fitting, len(image.levels) - 1)
+                pixels = halvings(np.ascontiguousarray(image.read_level(level)), SCREEN_SIDE)
+            if _bytes(pixels) <= CACHE_BYTES:
                 self._pixels[entry.identity] = pixels
+        if isinstance(pixels, Buffered):
+            image = pixels.serving(image)
+        elif pixels[0].shape == image.shape:
+            image = replace(image, source=ArraySource(pixels[0], has_channels=True))
         return Shown(entry, image, pixels)

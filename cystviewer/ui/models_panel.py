@@ -26,14 +26,15 @@ class ModelsPanel(QWidget):
         super().__init__()
         self._session, self._canvas, self._boxes = session, canvas, boxes
         self._warm: set[LoadedModel] = set()
-        self.chooser, self.details = (ModelChooser(), QTextBrowser())
+        self.chooser, self.details = (ModelChooser(prompted_too=False), QTextBrowser())
         self.scan_all = self._action(window, "Scan all", "F5", partial(self._scan, True))
         self.scan_all.setToolTip("Every field that this model has not scanned with these settings")
-        self.scan_field = self._action(window, "Scan field", "F6", partial(self._scan, False))
+        self.scan_field = self._action(window, "Scan this one", "F6", partial(self._scan, False))
         buttons = row(ActionButton(self.scan_all), ActionButton(self.scan_field))
         column(self.chooser, buttons, self.details, grows=self.details, inside=self)
         self.chooser.changed.connect(self._chosen)
         session.entry_changed.connect(self._update)
+        session.shown_changed.connect(self._suit_image)
         session.shown_changed.connect(self._prepare)
         session.model_task.busy_changed.connect(self._update)
         canvas.result_changed.connect(self._describe)
@@ -51,14 +52,24 @@ class ModelsPanel(QWidget):
         self._update()
 
     def _update(self) -> None:
+        model, shown = self.chooser.model, self._session.shown
+        fits = bool(model and (not shown or model.takes(shown.image)))
         for action in (self.scan_all, self.scan_field):
-            action.setEnabled(bool(self._session.entry and self.chooser.model) and not self._session.model_task.busy)
+            action.setEnabled(bool(self._session.entry) and fits and not self._session.model_task.busy)
+
+    def _suit_image(self) -> None:
+        """If the chosen model does not take the image on screen, choose one that does."""
+        if (shown := self._session.shown) and self.chooser.model and not self.chooser.model.takes(shown.image):
+            fitting = (at for at, one in enumerate(self.chooser.listings) if one.model and one.model.takes(shown.image))
+            self.chooser.names.setCurrentIndex(next(fitting, self.chooser.names.currentIndex()))
+        self._update()
 
     def _prepare(self) -> None:
         session, model, shown = self._session, self.chooser.model, self._session.shown
         if model and shown and isinstance(model.model, Prepares) and not session.model_task.busy:
             session.model_task.submit(
-                lambda: model.prepare(shown.image) if shown is session.shown else None, failed=session.report
+                lambda: model.prepare(shown.image, self._canvas.view.frame or 0) if shown is session.shown else None,
+                failed=session.report,
             )
 
     def _scan(self, everything: bool) -> None:

@@ -4,13 +4,17 @@ from contextlib import suppress
 
 import napari
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
+from qtpy.QtWidgets import QPushButton, QSizePolicy, QTabWidget, QWidget
 
 from cystviewer.ui.annotate_panel import AnnotatePanel
+from cystviewer.ui.findings_panel import FindingsPanel
 from cystviewer.ui.gallery import Gallery
+from cystviewer.ui.masks_panel import MasksPanel
 from cystviewer.ui.models_panel import ModelsPanel
+from cystviewer.ui.offer import Offer
 from cystviewer.ui.results_panel import ResultsPanel
 from cystviewer.ui.status import StatusBar
+from cystviewer.ui.view_actions import ViewBar
 from cystviewer.ui.widgets import ActionButton, button, column, row
 from cystviewer.ui.worklist import Worklist
 from cystviewer.ui.workspace import Workspace
@@ -20,7 +24,7 @@ TALL_SCREEN = 1200
 
 
 class ReviewPanel(QTabWidget):
-    """The Annotate, Models and Results tabs. Making it docks the worklist and the gallery too."""
+    """The tabs on the right. Making it docks the worklist and the gallery too."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
@@ -31,13 +35,15 @@ class ReviewPanel(QTabWidget):
         space.panel = self
         session, actions, commands = space.session, space.actions, space.commands
         self.models = ModelsPanel(space.window, session, space.canvas, space.boxes)
-        loaded = [listing.model.model for listing in self.models.chooser.listings if listing.model]
-        self.annotate = AnnotatePanel(
-            session, actions, [name for one in loaded for name in (*one.labels, *one.other_labels)]
-        )
-        self.results = ResultsPanel(session, space.canvas, space.boxes)
-        for title, tab in (("Annotate", self.annotate), ("Models", self.models), ("Results", self.results)):
+        view, chooser = space.canvas.view, self.models.chooser
+        self.annotate = AnnotatePanel(session, actions, chooser.loaded)
+        self.masks = MasksPanel(session, view, space.segments, space.masks, actions)
+        self.findings = FindingsPanel(session, space.segments, chooser.loaded)
+        self.results = ResultsPanel(session, space.canvas, space.boxes, space.segments)
+        tabs = (self.annotate, self.masks, self.findings, self.models, self.results)
+        for title, tab in zip(("Boxes", "Masks", "Findings", "Models", "Results"), tabs, strict=True):
             self.addTab(tab, title)
+        self.setUsesScrollButtons(False)
 
         top, study = QWidget(), QPushButton("Study", focusPolicy=Qt.FocusPolicy.NoFocus)
         study.setMenu(commands.menu)
@@ -47,7 +53,9 @@ class ReviewPanel(QTabWidget):
         column(opening, scan, inside=top).setContentsMargins(0, 0, 0, 0)
         self.worklist, self.gallery = Worklist(session, actions, top), Gallery(session, actions)
         self.status, bottom = StatusBar(session, actions, commands), QWidget()
-        column(self.gallery, self.status, inside=bottom).setContentsMargins(0, 0, 0, 0)
+        self.bar, self.offer = ViewBar(session, view, space.viewing, space.side), Offer(session, commands.exchange)
+        column(self.bar, self.offer, self.gallery, self.status, inside=bottom).setContentsMargins(0, 0, 0, 0)
+        bottom.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         add = space.viewer.window.add_dock_widget
         self.docks = [
             add(self.worklist, name="Worklist", area="left", add_vertical_stretch=False),
@@ -59,3 +67,46 @@ class ReviewPanel(QTabWidget):
             QTimer.singleShot(0, self.docks[0].raise_)
         for dock in self.docks:
             self.destroyed.connect(dock.deleteLater)
+        self._on_scan: bool | None = None
+        self.currentChanged.connect(self._tab_changed)
+        session.entry_changed.connect(self._entry_changed)
+        space.masks.tool_changed.connect(self._show_tool)
+        space.boxes.tool_changed.connect(self._show_tool)
+        self._entry_changed()
+
+    def _entry_changed(self) -> None:
+        """Scans are outlined and slides boxed, unless the reader chooses otherwise."""
+        entry = self.workspace.session.entry
+        if entry and entry.ref.is_scan != self._on_scan:
+            self._on_scan = entry.ref.is_scan
+            if self.currentWidget() in (self.annotate, self.masks):
+                self.setCurrentWidget(self.masks if self._on_scan else self.annotate)
+            self._show_gallery()
+
+    def _show_tool(self) -> None:
+        space = self.workspace
+        if space.masks.tool is not self._tool and space.masks.tool:
+            self.setCurrentWidget(self.masks)
+        elif space.actions.draw.isChecked() and self.currentWidget() is self.masks:
+            self.setCurrentWidget(self.annotate)
+        self._tool = space.masks.tool
+
+    _tool: object = None
+
+    def _tab_changed(self) -> None:
+        space, boxes = self.workspace, self.workspace.boxes
+        if self.currentWidget() in (self.annotate, self.masks):
+            boxes.resting_mode = "select" if self.currentWidget() is self.annotate else "pan_zoom"
+            if self.currentWidget() is self.annotate:
+                space.masks.choose(None)
+            if boxes.layer is not None and (boxes.layer.mode == "pan_zoom") != (boxes.resting_mode == "pan_zoom"):
+                boxes.set_tool(boxes.resting_mode)
+        self._show_gallery()
+
+    def _show_gallery(self) -> None:
+        """It is for boxes, and outlining needs its room."""
+        self.gallery.setVisible(
+            self.currentWidget() is self.annotate
+            if self._on_scan
+            else self.currentWidget() not in (self.masks, self.findings)
+        )

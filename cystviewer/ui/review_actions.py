@@ -4,27 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from qtpy.QtCore import QObject, QTimer
-from qtpy.QtGui import QAction, QKeySequence
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
+from cystviewer.core import CystViewerError
 from cystviewer.study.entry import Entry
 from cystviewer.study.records import Calibration, SlideResult
 from cystviewer.study.review import Review, Suggestion, counted
 from cystviewer.study.slides import sign, summarise
+from cystviewer.ui.actions import Actions
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.dialogs import CalibrationDialog, ReaderDialog, SignDialog
+from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Item, Session
 
 
-class ReviewActions(QObject):
-    """The keys are among the few that napari's layers leave free."""
-
-    def __init__(self, window: QWidget, session: Session, canvas: Canvas, boxes: BoxLayer) -> None:
-        super().__init__(session)
-        self._window, self._session, self._canvas, self._boxes = window, session, canvas, boxes
-        self.all: list[QAction] = []
+class ReviewActions(Actions):
+    def __init__(self, window: QWidget, session: Session, canvas: Canvas, boxes: BoxLayer, segments: Segments) -> None:
+        super().__init__(window, session)
+        self._canvas, self._boxes, self._segments = canvas, boxes, segments
         add = self._add
         self.accept = add("Accept", "J", partial(self._judge, True), "Accept the selected suggestion")
         self.reject = add("Reject", "K", partial(self._judge, False), "Reject the selected suggestion")
@@ -32,17 +31,19 @@ class ReviewActions(QObject):
         self.reject_rest = add("Reject the rest", "Shift+K", partial(self._judge_rest, False), "All on this slide")
         self.previous_candidate = add("Previous suggestion", ",", partial(self._step_candidate, -1))
         self.next_candidate = add("Next suggestion", ".", partial(self._step_candidate, 1))
-        self.previous_field = add("Previous field", "PgUp", partial(self._step_field, -1))
-        self.next_field = add("Next field", "PgDown", partial(self._step_field, 1))
-        self.previous_slide = add("Previous slide", "Shift+PgUp", partial(self._step_slide, -1))
-        self.next_slide = add("Next slide", "Shift+PgDown", partial(self._step_slide, 1))
+        self.previous_field = add("Previous image", "PgUp", partial(self._step_field, -1))
+        self.next_field = add("Next image", "PgDown", partial(self._step_field, 1))
+        self.previous_slide = add("Previous slide or study", "Shift+PgUp", partial(self._step_slide, -1))
+        self.next_slide = add("Next slide or study", "Shift+PgDown", partial(self._step_slide, 1))
         self.draw = add("Draw box", "N", partial(boxes.set_tool, "add_rectangle"), "Drag on the image")
         self.move = add("Move, resize", "W", partial(boxes.set_tool, "select"), "Hold Space and drag to pan")
         self.delete = add("Delete box", "", self._delete)
         self.delete.setData("Del")  # napari's own key for it
-        self.undo = add("Undo", "Ctrl+Z", lambda: self._revisit(self._review.undo()))
-        self.redo = add("Redo", "Ctrl+Shift+Z", lambda: self._revisit(self._review.redo()))
-        self.reviewed = add("Field reviewed", "U", self._toggle_reviewed, "You have looked at all of this field")
+        self.undo = add("Undo", "Ctrl+Z", partial(self._step_back, Review.undo))
+        self.redo = add("Redo", "Ctrl+Shift+Z", partial(self._step_back, Review.redo))
+        self.reviewed = add(
+            "Reviewed", "U", self._toggle_reviewed, "You have looked at all of this image, and finished it"
+        )
         self.heatmap = add("Heatmap", "H", self._toggle_heatmap, "The model's score at each place")
         self.sign = add("Sign slide…", "Q", self._ask_result)
         self.calibrate = add("Calibrate…", "", self._ask_calibration)
@@ -53,24 +54,11 @@ class ReviewActions(QObject):
         self._measuring = False
         boxes.tool_changed.connect(self._tool_changed)
         boxes.line_drawn.connect(self._line_drawn)
-        for signal in (session.shown_changed, session.work_changed, session.selection_changed):
+        for signal in (session.shown_changed, session.work_changed, session.selection_changed, segments.changed):
             signal.connect(self._update)
         session.selection_changed.connect(self._show_selected_frame)
         canvas.image_changed.connect(self._show_selected_frame)
         self._update()
-
-    def _add(self, text: str, key: str, call: Callable[[], object], tip: str = "") -> QAction:
-        def run() -> None:
-            self._session.say("")
-            with self._session.guarded():
-                call()
-            self._update()
-
-        action = QAction(text, self, shortcut=QKeySequence(key), toolTip=tip or text)
-        action.triggered.connect(lambda: run())
-        self._window.addAction(action)
-        self.all.append(action)
-        return action
 
     @property
     def _review(self) -> Review:
@@ -89,10 +77,15 @@ class ReviewActions(QObject):
         waiting = bool(review and entry and any(map(review.suggestions, review.study.slides[entry.slide])))
         enabled = (
             dict.fromkeys(self.all, bool(entry))
-            | dict.fromkeys((self.draw, self.move, self.reviewed, self.heatmap, self.calibrate), showing)
-            | dict.fromkeys((self.accept, self.reject, self.accept_rest, self.reject_rest), waiting)
-            | {self.delete: bool(session.selected)}
-            | {self.undo: bool(review and review.can_undo), self.redo: bool(review and review.can_redo)}
+            | dict.fromkeys((self.draw, self.move, self.reviewed, self.heatmap), showing)
+            | dict.fromkeys((self.accept_rest, self.reject_rest), waiting)
+            | dict.fromkeys((self.accept, self.reject), waiting or self._segments.waiting)
+            | {self.delete: bool(session.selected), self.sign: bool(entry and not entry.ref.is_scan)}
+            | {self.calibrate: bool(session.shown and not session.shown.image.geometry)}
+            | {
+                self.undo: bool(review and (review.can_undo or self._segments.proposal or not session.mask_task.idle)),
+                self.redo: bool(review and review.can_redo),
+            }
         )
         for action, state in enabled.items():
             action.setEnabled(state)
@@ -107,10 +100,13 @@ class ReviewActions(QObject):
     def _show_selected_frame(self) -> None:
         shown, selected = self._session.shown, self._session.selected
         if shown and selected and selected[0] is shown.entry:
-            self._canvas.show_frame(selected[1].box.frame)
+            self._canvas.view.show_frame(selected[1].box.frame)
 
     def _judge(self, accepted: bool) -> None:
-        """With no suggestion selected, this only selects the best."""
+        """A mask on screen comes first. With no box selected, this only selects the best."""
+        if self._segments.waiting:
+            self._segments.judge(accepted)
+            return
         queue, selected = self._review.queue(self._entry.slide), self._session.selected
         at = queue.index(selected[1]) if selected and selected[1] in queue else None
         if at is not None:
@@ -177,6 +173,17 @@ class ReviewActions(QObject):
                     next((one for one in self._review.marks(entry) if one.box.corners == corners), None)
                 )
 
+    def _step_back(self, step: Callable[[Review], list[Entry]]) -> None:
+        """Undo or redo, after the strokes that are still on their way. A proposal's prompts are undone first."""
+        task = self._session.mask_task
+        if step is Review.undo and self._segments.proposal:
+            self._segments.proposals[self._entry].pop()
+            self._segments.changed.emit()
+        elif task.idle:
+            self._revisit(step(self._review))
+        else:
+            task.submit(partial(step, self._review), self._revisit)
+
     def _revisit(self, changed: list[Entry]) -> None:
         if changed:
             self._session.go(self._entry if self._entry in changed else changed[0])
@@ -184,12 +191,17 @@ class ReviewActions(QObject):
     def _toggle_reviewed(self) -> None:
         if self._session.shown and self._session.shown.entry is self._entry:
             done = self._review.state(self._entry) != "reviewed"
+            if done and self._segments.proposal:
+                raise CystViewerError("First accept the proposed outline with J, or reject it with K.")
+            self._session.mask_task.wait()
             self._review.set_reviewed(self._entry, done)
             following = self._session.neighbour(1)
-            if done and following and following.slide == self._entry.slide:
+            if done and following and (following.slide == self._entry.slide or following.ref.is_scan):
                 self._session.go(following)
             elif done:
-                self._session.say("That was this slide's last field.")
+                self._session.say(
+                    "That was the last image." if self._entry.ref.is_scan else "That was this slide's last field."
+                )
 
     def _toggle_heatmap(self) -> None:
         self._canvas.shows_pictures = self.heatmap.isChecked()
@@ -216,7 +228,7 @@ class ReviewActions(QObject):
         study, entry = self._review.study, self._entry
 
         def done(calibration: Calibration | None, this_field: bool) -> None:
-            study.calibrate(calibration, entry if this_field else None)
+            study.calibrate(calibration, entry if this_field or entry.ref.is_scan else None)
             self._session.reload()
 
         CalibrationDialog(self._window, done, self._measure, study.calibration(entry), line_px)

@@ -9,7 +9,6 @@ from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
 from cystviewer.core import CystViewerError, FileError
-from cystviewer.formats.images import NO_IMAGE
 from cystviewer.models import Context
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import Preferences
@@ -39,6 +38,10 @@ class Session(QObject):
     selection_changed = Signal()
     saving_changed = Signal()
     said = Signal(str, bool)
+    frames_arrived = Signal(object)
+    flushing = Signal()
+    """What is still being typed must be recorded now."""
+    _edited = Signal(list)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -59,7 +62,8 @@ class Session(QObject):
         self.offered: list[Suggestion] = []
         """The slide's suggestions as the gallery last showed them. A running scan may have found more."""
         self.problems: list[str] = []
-        self.model_task, self.file_task = (Task(self, name, self.say) for name in ("model", "files"))
+        self.tasks = [Task(self, name, self.say) for name in ("model", "files", "masks", "prompts")]
+        self.model_task, self.file_task, self.mask_task, self.prompt_task = self.tasks
         self._loader, self._disk = Loader(self), Worker(self, "disk")
         self._touched: dict[Entry, None] = {}
         self._offer = False
@@ -67,6 +71,8 @@ class Session(QObject):
         self._look_ahead = QTimer(self, singleShot=True, interval=PAINT_MS, timeout=self._read_ahead)
         self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
         self._retry.start()
+        self._edited.connect(self._changed)  # from the thread that edits masks, too
+        self._loader.frames_arrived.connect(self._frames_arrived)
 
     def say(self, text: str, problem: bool = False) -> None:
         """A problem is also kept in a list that the user can open."""
@@ -77,19 +83,23 @@ class Session(QObject):
     def report(self, error: object) -> None:
         self.say(str(error), problem=True)
 
+    def refuse(self, error: object) -> None:
+        """For what the user asked and cannot have. It is not kept as a problem."""
+        self.said.emit(str(error), True)
+
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Show a refusal in place of raising it."""
         try:
             yield
         except CystViewerError as error:
-            self.said.emit(str(error), True)
+            self.refuse(error)
 
     def open(self, path: Path, annotations: Path | None = None) -> None:
         def load(context: Context) -> Study:
-            study = Study(path, annotations)
+            study = Study(path, annotations, neighbours=True, on_progress=context.progress)
             if not study.entries:
-                raise FileError(path, NO_IMAGE)
+                raise study.found.nothing_found(path)
             for slide in study.slides:  # reads the fingerprints of signed slides, off the Qt thread
                 context.progress(0)
                 summarise(Review(study, self.reader or "?"), slide)
@@ -102,8 +112,9 @@ class Session(QObject):
             self.say("Some work is not saved yet. Save it elsewhere before you open another study.", problem=True)
             return
         self.model_task.cancel()
+        self.prompt_task.cancel()
         if self.review:
-            self.review.study.autosave.close()
+            self.review.study.close()
         study.autosave.work_in_background(partial(self._disk.post, self._saved))
         Preferences.remember("recent", study.path)
         self.problems.clear()
@@ -111,9 +122,11 @@ class Session(QObject):
         self._begin(study)
         self.retry_saving()
 
-    def set_reader(self, name: str) -> None:
+    def set_reader(self, name: str, remember: bool = True) -> None:
+        self.save_now()
         self.reader = name.strip()
-        Preferences.remember("readers", self.reader)
+        if remember:
+            Preferences.remember("readers", self.reader)
         if self.review and self.review.reader != self.reader:
             self._begin(self.review.study)
         self.saving_changed.emit()
@@ -121,7 +134,7 @@ class Session(QObject):
     def _begin(self, study: Study) -> None:
         assert self.reader
         self.review, self.entry, self.shown, self.selected = Review(study, self.reader), None, None, None
-        self.review.on_change = self._changed
+        self.review.on_change = self._edited.emit
         self._touched.clear()
         entries = list(study.entries.values())
         self.study_changed.emit()
@@ -140,6 +153,7 @@ class Session(QObject):
         moved, self.entry = entry is not self.entry, entry
         self.selected = (entry, item) if item else self._best_suggestion()
         if moved:
+            self.flushing.emit()
             self.scan_began_on = None
             self.model_task.rest(CHANGE_SECONDS)
             self.entry_changed.emit()
@@ -179,6 +193,14 @@ class Session(QObject):
             self._report_problems()
             self.touch(shown.entry)
             self._look_ahead.start()
+        if shown and self.shown and shown.entry is self.shown.entry:
+            self._loader.read_rest(self.shown)
+
+    def _frames_arrived(self, shown: Shown) -> None:
+        if shown is self.shown and shown.stack:
+            for error in list(shown.stack.errors.values())[:5]:
+                self.report(error)
+            self.frames_arrived.emit(shown)
 
     def _read_ahead(self) -> None:
         if self.review and (following := self.neighbour(1)):
@@ -209,7 +231,7 @@ class Session(QObject):
     def _announce_touched(self) -> None:
         touched, self._touched = self._touched, {}
         if self.review and self.entry:
-            self._changed([entry for entry in touched if self.review.study.entries.get(entry.key) is entry])
+            self._changed(list(touched))
             if self._offer and not self.selected:
                 self._offer_suggestion(self.review, self.entry)
         self._offer = False
@@ -226,6 +248,7 @@ class Session(QObject):
 
     def _changed(self, entries: list[Entry]) -> None:
         assert self.review
+        entries = [entry for entry in entries if self.review.study.entries.get(entry.key) is entry]
         if self.selected:
             entry, item = self.selected
             if item not in self.review.items(entry):
@@ -248,12 +271,16 @@ class Session(QObject):
             self._disk.submit(self.review.study.autosave.retry)
 
     def save_now(self) -> bool:
+        self.flushing.emit()
+        self.mask_task.wait()
         return self.review is None or self.review.study.autosave.flush()
 
     def close(self) -> None:
+        self.mask_task.cancel()
+        self.mask_task.wait()
         for timer in self.findChildren(QTimer):
             timer.stop()
         for worker in self.findChildren(Worker):
             worker.close()
         if self.review:
-            self.review.study.autosave.close()
+            self.review.study.close()

@@ -51,12 +51,16 @@ def _field(setting: Setting) -> Any:
     return field
 
 
+def _is_prompted(listing: Listing) -> bool:
+    return bool(listing.model and listing.model.model.takes_prompts)
+
+
 class ModelChooser(QWidget):
     """A plugin that fails to load is listed with its error."""
 
     changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, prompted_too: bool = True) -> None:
         super().__init__()
         keep_triton_out()
         self.names, self.summary, self.card = QComboBox(), label(wrap=True), button("Card…", self._show_card)
@@ -66,8 +70,9 @@ class ModelChooser(QWidget):
         top = row(self.names, self.card, button("Open…", self._choose_folder), grows=self.names)
         self._layout = column(top, self.summary, inside=self)
         self._layout.setContentsMargins(0, 0, 0, 0)
-        for listing in sorted(list_models(), key=lambda listing: listing.model is None):
-            self.add(listing)
+        for listing in sorted(list_models(), key=lambda one: (not one.model, _is_prompted(one))):
+            if prompted_too or not _is_prompted(listing):
+                self.add(listing)
         self.names.currentIndexChanged.connect(self._show)
         self._show()
 
@@ -78,6 +83,9 @@ class ModelChooser(QWidget):
     @property
     def form(self) -> SettingsForm:
         return self._forms[self.names.currentIndex()]
+
+    def loaded(self) -> list[LoadedModel]:
+        return [listing.model for listing in self.listings if listing.model]
 
     def add(self, listing: Listing) -> None:
         self.listings.append(listing)

@@ -27,7 +27,7 @@ class StartPage(QFrame):
             self.recent.append(button(f"{path.name}   in {path.parent.name}", partial(space.commands.open, path)))
         for widget in (self.open, self.demo):
             widget.setStyleSheet("font-size: 12pt; padding: 10px 26px")
-        hint = label("Open a folder of slides, each a sub-folder of fields, or drop it here.")
+        hint = label("Open a folder of slides, a PACS export or a CD, or drop it here.")
         heading = [label("Recent studies", bold=True)] if self.recent else []
         middle = column(None, title, hint, row(self.open, self.demo), *heading, *self.recent, None, label(RESEARCH_USE))
         middle.setSpacing(10)

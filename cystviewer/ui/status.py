@@ -37,7 +37,7 @@ class StatusBar(QWidget):
     def __init__(self, session: Session, actions: ReviewActions, commands: StudyActions) -> None:
         super().__init__()
         self._session = session
-        self.tasks = [TaskBar(task) for task in (session.model_task, session.file_task)]
+        self.tasks = [TaskBar(task) for task in session.tasks]
         self.message, self.device, self.saved, self.warning = (ElidingLabel(), label(), label(), label(wrap=True))
         self.problems, self.reader = button("", self._list_problems), button("", actions.ask_reader)
         self.reader.setToolTip("Change the reader")
@@ -51,7 +51,8 @@ class StatusBar(QWidget):
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         session.said.connect(self._say)
         session.saving_changed.connect(self._update)
-        session.model_task.busy_changed.connect(self._update)
+        for task in session.tasks:
+            task.busy_changed.connect(self._update)
         self._say("", False)
         self._update()
 
@@ -67,7 +68,8 @@ class StatusBar(QWidget):
 
     def _update(self) -> None:
         session = self._session
-        self.reader.setText(f"Reader: {session.reader or 'not set'}".replace("&", "&&"))
+        blind = ", blind to models" if session.review and session.review.blind_to_models else ""
+        self.reader.setText(f"Reader: {session.reader or 'not set'}{blind}".replace("&", "&&"))
         self.device.setText(session.device)
         if not session.review:
             self.banner.hide()

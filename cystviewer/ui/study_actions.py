@@ -1,27 +1,21 @@
-"""Opening a study, and what goes into and out of one."""
+"""The Study menu: opening one, and how its readers work."""
 
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import QObject, QUrl
-from qtpy.QtGui import QDesktopServices
+from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QFileDialog, QMenu, QWidget
 
-from cystviewer.core import Box
-from cystviewer.formats.images import SUFFIXES
+from cystviewer.formats.references import SUFFIXES
 from cystviewer.models import Context
-from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import Preferences
-from cystviewer.study.records import now
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
+from cystviewer.ui.exchange import Exchange
 from cystviewer.ui.session import Session
-from cystviewer.workflows import demo, exporting
-from cystviewer.workflows.importing import Tally, prepare_import
-
-ANNOTATION_FILES = "Annotations (*.json *.csv *.tsv *.xml *.txt *.yaml *.yml)"
-_EXPORTS = {"coco": ("COCO", ".json"), "yolo": ("YOLO", ""), "voc": ("Pascal VOC", ""), "csv": ("CSV", ".csv")}
+from cystviewer.workflows import demo
+from cystviewer.workflows.consensus import consensus_reader, make_consensus
+from cystviewer.workflows.tally import Tally
 
 
 class StudyActions(QObject):
@@ -35,22 +29,19 @@ class StudyActions(QObject):
         self._recent.aboutToShow.connect(self._list_recent)
         self.menu.addAction("Open the demo", self.open_demo)
         self.menu.addSeparator()
-        imports, exports = self.menu.addMenu("Import boxes"), self.menu.addMenu("Export reviewed boxes")
-        imports.addAction("From a file (COCO, CSV, YOLO's data.yaml)…", partial(self._choose_import, False))
-        imports.addAction("From a folder (YOLO, Pascal VOC, labelme)…", partial(self._choose_import, True))
-        for name, (title, _) in _EXPORTS.items():
-            exports.addAction(f"As {title}…", partial(self._choose_export, name))
-        self.reports = self.menu.addMenu("Report")
-        for title, suffix in (("page to print", ".html"), ("table (CSV)", ".csv")):
-            self.reports.addAction(f"Slides signed today: {title}…", partial(self._choose_report, suffix, True))
-            self.reports.addAction(f"All slides: {title}…", partial(self._choose_report, suffix, False))
-        self._need_study = [menu.menuAction() for menu in (imports, exports, self.reports)]
+        self.exchange = Exchange(window, session, self.menu)
+        self.menu.addSeparator()
+        self.blind = self.menu.addAction("Read blind to models", self._toggle_blind)
+        self.blind.setCheckable(True)
+        self.consensus = self.menu.addAction("Make the readers' consensus, and adjudicate it", self._adjudicate)
         session.study_changed.connect(self._update)
         self._update()
 
     def _update(self) -> None:
-        for action in self._need_study:
-            action.setEnabled(bool(self._session.review))
+        review = self._session.review
+        for action in (self.blind, self.consensus):
+            action.setEnabled(bool(review))
+        self.blind.setChecked(bool(review and review.blind_to_models))
 
     @property
     def _review(self) -> Review:
@@ -72,7 +63,8 @@ class StudyActions(QObject):
             self.open(Path(folder))
 
     def _choose_image(self) -> None:
-        kinds = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+        """DICOM files often have no ending, so all files show at first."""
+        kinds = f"All files (*);;Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
         if file := QFileDialog.getOpenFileName(self._window, "Open an image", self._start(), kinds)[0]:
             self.open(Path(file))
 
@@ -86,65 +78,27 @@ class StudyActions(QObject):
         title = "Making the demo (the window may pause while the model loads)"
         self._session.model_task.start(title, partial(demo.make_demo, folder), lambda _: self.open(folder))
 
-    def _choose_import(self, folder: bool) -> None:
-        if folder:
-            path = QFileDialog.getExistingDirectory(self._window, "Import boxes", self._start())
-        else:
-            path = QFileDialog.getOpenFileName(self._window, "Import boxes", self._start(), ANNOTATION_FILES)[0]
-        if path:
-            self.import_boxes(Path(path))
+    def _toggle_blind(self) -> None:
+        self._review.set_blind_to_models(not self._review.blind_to_models)
+        self._update()
+        self._session.refresh_all()
 
-    def import_boxes(self, path: Path) -> None:
+    def _adjudicate(self) -> None:
         review = self._review
 
-        def bring_in(prepared: tuple[dict[Entry, list[Box]], Tally]) -> None:
-            with self._session.guarded():
-                prepared[1].already = prepared[1].boxes - review.bring_in(prepared[0])
-                self._tell("Imported", prepared[1])
+        def work(context: Context) -> Tally:
+            review.study.read_others(review.reader)
+            return make_consensus(review.study, review.reader, (), context)
 
-        self._session.file_task.start("Importing", lambda _: prepare_import(review.study, path), bring_in)
-
-    def _tell(self, verb: str, tally: Tally) -> None:
-        for problem in tally.problems:
-            self._session.report(problem)
-        self._session.say(
-            f"{verb} {tally}." + (f" {counted(len(tally.problems), 'problem')}." if tally.problems else "")
-        )
-
-    def _choose_target(self, title: str, ending: str, suffix: str) -> Path | None:
-        proposed = Path(self._start(), f"{self._review.study.root.name} {ending}{suffix}")
-        name = QFileDialog.getSaveFileName(self._window, title, str(proposed), f"*{suffix}" if suffix else "")[0]
-        return Path(name if name.lower().endswith(suffix) else name + suffix) if name else None
-
-    def _choose_export(self, format_name: str) -> None:
-        title, suffix = _EXPORTS[format_name]
-        if out := self._choose_target(f"Export as {title}" + ("" if suffix else ": name a new folder"), title, suffix):
-            self.export(format_name, out)
-
-    def export(self, format_name: str, out: Path) -> None:
-        work = partial(exporting.export, self._review, format_name, out)
-        self._session.file_task.start("Exporting", work, partial(self._tell, "Exported"))
-
-    def _choose_report(self, suffix: str, today: bool) -> None:
-        day = now().date()
-        if out := self._choose_target("Save the report", f"results {day}", suffix):
-            self.report(out, day if today else None)
-
-    def report(self, out: Path, day: date | None) -> None:
-        """Of every reader's slides. A page opens in the browser, which prints it."""
-        mine = self._review
-
-        def write(_: Context) -> int:
-            return exporting.write_report(
-                [Review(mine.study, name) for name in mine.study.readers or [mine.reader]], out, day
+        def done(tally: Tally) -> None:
+            self._session.set_reader(consensus_reader(review.reader), remember=False)
+            for problem in tally.problems:
+                self._session.report(problem)
+            self._session.say(
+                "This is the majority. Correct it where the readers differ, and mark each image reviewed."
             )
 
-        def done(slides: int) -> None:
-            self._session.say(f"Wrote {counted(slides, 'slide')} to {out}.")
-            if out.suffix == ".html":
-                QDesktopServices.openUrl(QUrl.fromLocalFile(str(out)))
-
-        self._session.file_task.start("Writing the report", write, done)
+        self._session.file_task.start("Making the consensus", work, done)
 
     def save_elsewhere(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self._window, "Keep the work in this folder", str(Path.home())):

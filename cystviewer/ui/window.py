@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QMenu, QMessageBox, QWidget
 from cystviewer.models.card import RESEARCH_USE
 from cystviewer.ui.panels import ReviewPanel
 from cystviewer.ui.start_page import StartPage
+from cystviewer.ui.widgets import show_sections
 
 
 class App(QObject):
@@ -29,7 +30,7 @@ class App(QObject):
         window.statusBar().hide()
         for corner in (Qt.Corner.BottomLeftCorner, Qt.Corner.BottomRightCorner):
             window.setCorner(corner, Qt.DockWidgetArea.BottomDockWidgetArea)
-        window.resizeDocks([left, right], [260, 310], Qt.Orientation.Horizontal)
+        window.resizeDocks([left, right], [250, 330], Qt.Orientation.Horizontal)
         self._add_menus()
         qt_viewer.show_welcome_screen = False
         self.start_page = StartPage(qt_viewer.canvas.native, space)
@@ -52,6 +53,13 @@ class App(QObject):
         study.addAction("About CystViewer", self._about)
         study.addAction("Quit", space.window.close).setShortcut("Ctrl+Q")
         review.addActions([self.panel.models.scan_all, self.panel.models.scan_field, *space.actions.all])
+        review.addMenu("Masks").addActions(space.masks.all)
+        review.addMenu("Planes and windows").addActions(space.viewing.all)
+        if model := space.masks.prompting.model:
+            review.addAction(
+                "About the outlining model…",
+                lambda: show_sections(space.window, model.card.title, model.card.sections()),
+            )
         review.addSeparator()
         layers = review.addAction("Show napari's layer panels")
         layers.setCheckable(True)

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -49,6 +49,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject, name: str) -> None:
         super().__init__(parent)
         self._thread, self._closed = ThreadPoolExecutor(1, name, _give_way), False
+        self._last: Future[None] | None = None
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def post(self, call: Callable[..., object], *arguments: Any) -> None:
@@ -76,7 +77,16 @@ class Worker(QObject):
                 self.post(failed, CystViewerError(f"Unexpected {type(error).__name__}: {error}"))
 
         if not self._closed:
-            self._thread.submit(run)
+            self._last = self._thread.submit(run)
+
+    @property
+    def idle(self) -> bool:
+        return not self._last or self._last.done()
+
+    def wait(self) -> None:
+        """For all that was submitted."""
+        if self._last and not self._closed:
+            self._last.result()
 
     def close(self) -> None:
         self._closed = True
@@ -94,7 +104,13 @@ class Task(Worker):
         self.busy, self.title, self._say, self._stop = False, "", say, threading.Event()
         self._rests_until = 0.0
 
-    def start(self, title: str, work: Callable[[Context], Any], done: Callable[[Any], object]) -> None:
+    def start(
+        self,
+        title: str,
+        work: Callable[[Context], Any],
+        done: Callable[[Any], object],
+        failed: Callable[[CystViewerError], object] | None = None,
+    ) -> None:
         if self.busy:
             self._say(f"Wait for '{self.title}' to end, or cancel it.", problem=True)
             return
@@ -115,7 +131,7 @@ class Task(Worker):
             if stop.is_set() or isinstance(outcome, Cancelled):
                 self._say(f"{title}: cancelled. What was done is kept.")
             elif isinstance(outcome, CystViewerError):
-                self._say(str(outcome), problem=True)
+                failed(outcome) if failed else self._say(str(outcome), problem=True)
             else:
                 done(outcome)
 

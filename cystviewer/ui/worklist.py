@@ -1,4 +1,4 @@
-"""The study's slides and fields, with their thumbnails and states."""
+"""The study's slides and fields, or its patients, studies and series, with their thumbnails and states."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QComboBox, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.analysis.display import thumbnail
 from cystviewer.study.entry import Entry
+from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review, counted
 from cystviewer.study.slides import summarise
 from cystviewer.study.suggestions import failure
@@ -20,15 +21,16 @@ from cystviewer.ui.widgets import ActionButton, Pictures, column, label, row
 from cystviewer.ui.workers import Throttle
 
 THUMBNAIL = 40
-KEY = Qt.ItemDataRole.UserRole
+KEY, SLIDE = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 FILTERS: dict[str, Callable[[Review, Entry], object]] = {
-    "all fields": lambda review, entry: True,
+    "all": lambda review, entry: True,
     "not yet reviewed": lambda review, entry: review.state(entry) != "reviewed",
     "to do": lambda review, entry: review.state(entry) == "to do",
     "in progress": lambda review, entry: review.state(entry) == "in progress",
     "reviewed": lambda review, entry: review.state(entry) == "reviewed",
-    "with open suggestions": Review.suggestions,
+    "with open suggestions": lambda review, entry: review.suggestions(entry) or review.mask_suggestions(entry),
     "with boxes": Review.marks,
+    "with segments": lambda review, entry: Outlining(review, entry).outlines,
     "failed": lambda review, entry: failure(entry),
 }
 
@@ -41,7 +43,7 @@ class Worklist(QWidget):
         self._session, self._actions = session, actions
         self.filter = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus)
         self.filter.addItems(list(FILTERS))
-        self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=14)
+        self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=10)
         self.tree.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
         self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tree.setStyleSheet(f"QTreeView::item {{ height: {THUMBNAIL + 2}px }}")
@@ -72,9 +74,14 @@ class Worklist(QWidget):
         self._slides, self._rows, self._listed, self._pictured = {}, {}, set(), {}
         self.tree.clear()
         if review := self._session.review:
-            for slide in review.study.slides:
-                self._slides[slide] = item = QTreeWidgetItem(self.tree)
-                item.setData(0, KEY, slide)
+            patients: dict[str, QTreeWidgetItem] = {}
+            for slide, (first, *_) in review.study.slides.items():
+                if first.patient and first.patient not in patients:
+                    patients[first.patient] = QTreeWidgetItem(self.tree, [first.patient])
+                    patients[first.patient].setToolTip(0, f"<p>{escape(first.patient)}</p>")
+                    patients[first.patient].setExpanded(True)
+                self._slides[slide] = item = QTreeWidgetItem(patients.get(first.patient, self.tree))
+                item.setData(0, SLIDE, slide)
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
             self._refresh(list(review.study.entries.values()))
             self._follow()
@@ -89,28 +96,43 @@ class Worklist(QWidget):
                 self._fill(review, entry)
         self._session.listed = self._listed
         for slide in {entry.slide for entry in entries}:
-            summary, item = summarise(review, slide), self._slides[slide]
+            summary, item, first = summarise(review, slide), self._slides[slide], review.study.slides[slide][0]
+            title, seen = summary.title.removeprefix(f"{first.patient}/"), summary.coverage
             status = f"✓ signed {summary.status}" if summary.signature else summary.status
-            item.setText(0, f"{summary.title}\n{_counts(status, summary.counts.total(), summary.open_suggestions)}")
-            item.setToolTip(0, f"<p>{escape(summary.title)}: {counted(summary.coverage.fields, 'field')}</p>")
+            if first.ref.is_scan:
+                status = f"{'✓ ' * (seen.reviewed == seen.fields)}{seen.reviewed} of {seen.fields} reviewed"
+            item.setText(0, f"{title}\n{_counts(status, summary.counts.total(), 0, summary.open_suggestions)}")
+            item.setToolTip(0, f"<p>{escape(title)}: {counted(seen.fields, 'image')}</p>")
             item.setHidden(self._listed.isdisjoint(review.study.slides[slide]))
+            if patient := item.parent():
+                patient.setHidden(all(patient.child(at).isHidden() for at in range(patient.childCount())))
         study = review.study
         shown = "" if len(self._listed) == len(study.entries) else f"{len(self._listed):,} of "
-        self.total.setText(f"{shown}{counted(len(study.entries), 'field')} on {counted(len(study.slides), 'slide')}")
+        firsts = [entries[0] for entries in study.slides.values()]
+        whole = f"{counted(len(study.entries), 'field')} on {counted(len(study.slides), 'slide')}"
+        if any(one.ref.is_scan for one in firsts):
+            patients = len({one.patient for one in firsts if one.patient})
+            whole = counted(len(study.entries), "image") + (f" of {counted(patients, 'patient')}" if patients else "")
+        self.total.setText(shown + whole)
         self._later.ask()
 
     def _fill(self, review: Review, entry: Entry) -> None:
         item, state, cause = self._rows[entry], review.state(entry), failure(entry)
         status = "! failed" if cause else f"✓ {state}" if state == "reviewed" else state
-        item.setText(0, f"{entry.name}\n{_counts(status, len(review.marks(entry)), len(review.suggestions(entry)))}")
-        if cause or item.toolTip(0):
-            item.setToolTip(0, f"<p>{escape(cause)}</p>" if cause else "")
+        if (series := entry.ref.series) and len(series.frames) > 1:
+            status = f"[{len(series.frames)}] {status}"
+        waiting = len(review.suggestions(entry)) + len(review.mask_suggestions(entry))
+        counts = _counts(status, len(review.marks(entry)), len(Outlining(review, entry).outlines), waiting)
+        item.setText(0, f"{entry.title}\n{counts}")
+        if cause or series or item.toolTip(0):
+            tip = cause or (series and f"{entry.title}: {counted(len(series.frames), 'frame')}, in {entry.path}")
+            item.setToolTip(0, f"<p>{escape(tip)}</p>" if tip else "")
         if item.isHidden() == (entry in self._listed):
             item.setHidden(entry not in self._listed)
 
     def _unfold(self, item: QTreeWidgetItem) -> None:
-        if (review := self._session.review) and not item.childCount():
-            entries = review.study.slides[item.data(0, KEY)]
+        if (review := self._session.review) and not item.childCount() and item.data(0, SLIDE) is not None:
+            entries = review.study.slides[item.data(0, SLIDE)]
             self._rows |= {entry: QTreeWidgetItem() for entry in entries}
             item.addChildren([self._rows[entry] for entry in entries])
             for entry in entries:
@@ -120,10 +142,10 @@ class Worklist(QWidget):
 
     def _clicked(self, item: QTreeWidgetItem) -> None:
         if review := self._session.review:
-            if item.parent():
+            if item.data(0, KEY):
                 self._session.go(review.study.entries[item.data(0, KEY)])
             else:
-                self._actions.open_slide(item.data(0, KEY))
+                self._actions.open_slide((item if item.data(0, SLIDE) is not None else item.child(0)).data(0, SLIDE))
 
     def _follow(self) -> None:
         if entry := self._session.entry:
@@ -135,8 +157,8 @@ class Worklist(QWidget):
     def _show_thumbnails(self) -> None:
         if not (review := self._session.review):
             return
-        in_view = [self.tree.itemAt(QPoint(30, y)) for y in range(0, self.tree.height() + THUMBNAIL, THUMBNAIL // 2)]
-        rows = {review.study.entries[item.data(0, KEY)]: item for item in in_view if item and item.parent()}
+        in_view = [self.tree.itemAt(QPoint(60, y)) for y in range(0, self.tree.height() + THUMBNAIL, THUMBNAIL // 2)]
+        rows = {review.study.entries[item.data(0, KEY)]: item for item in in_view if item and item.data(0, KEY)}
         for entry in self._pictured.keys() - rows.keys():
             self._pictured.pop(entry).setIcon(0, QIcon())
         for entry, item in rows.items():
@@ -150,5 +172,11 @@ def _thumbnail(entry: Entry) -> np.ndarray:
     return thumbnail(entry.ref.open(), 2 * THUMBNAIL)
 
 
-def _counts(status: str, boxes: int, suggestions: int) -> str:
-    return status + (f" · {counted(boxes, 'box')}" if boxes else "") + (f" · {suggestions} ?" if suggestions else "")
+def _counts(status: str, boxes: int, masks: int, suggestions: int) -> str:
+    parts = [
+        status,
+        boxes and counted(boxes, "box"),
+        masks and counted(masks, "mask"),
+        suggestions and f"{suggestions} ?",
+    ]
+    return " · ".join(str(part) for part in parts if part)

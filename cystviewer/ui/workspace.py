@@ -2,14 +2,21 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QMessageBox, QWidget
 
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
+from cystviewer.ui.mask_actions import MaskActions
+from cystviewer.ui.overlay import Overlay
+from cystviewer.ui.pointer import Pointer
 from cystviewer.ui.review_actions import ReviewActions
+from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
+from cystviewer.ui.side_view import SideView
 from cystviewer.ui.study_actions import StudyActions
+from cystviewer.ui.tools import Options
+from cystviewer.ui.view_actions import ViewActions
 
 
 class Workspace(QObject):
@@ -23,9 +30,33 @@ class Workspace(QObject):
         self.session = Session(self)
         self.canvas = Canvas(viewer, self.session)
         self.boxes = BoxLayer(self.canvas, self.session)
-        self.actions = ReviewActions(window, self.session, self.canvas, self.boxes)
+        session, view, options = self.session, self.canvas.view, Options()
+        self.segments = Segments(session)
+        self.overlay = Overlay(viewer, viewer.window._qt_viewer.canvas.native, session, view, self.segments)
+        self.pointer = Pointer(viewer, session, view, self.overlay, options)
+        self.side = SideView(viewer, session, view, self.segments, self.overlay, self.pointer)
+        window.centralWidget().layout().addWidget(self.side, 1)
+        window.centralWidget().layout().setStretch(0, 1)
+        self.actions = ReviewActions(window, session, self.canvas, self.boxes, self.segments)
+        self.masks = MaskActions(window, session, view, self.segments, self.overlay, options)
+        self.viewing = ViewActions(window, session, view)
+        self.overlay.resized.connect(self.canvas.refit, Qt.ConnectionType.QueuedConnection)
+        self.pointer.escaped.connect(self.masks.pan.trigger)
+        self.pointer.width_changed.connect(self.masks.tool_changed)
+        self.pointer.drawing.connect(self.viewing.stop)
+        self.boxes.tool_changed.connect(self._box_tool_changed)
+        self.masks.tool_changed.connect(self._mask_tool_changed)
         self.commands = StudyActions(window, self.session, self.actions.ask_reader)
         window.installEventFilter(self)
+
+    def _box_tool_changed(self, mode: str) -> None:
+        """One tool is in hand at a time."""
+        if mode != "pan_zoom" and self.masks.tool:
+            self.masks.choose(None)
+
+    def _mask_tool_changed(self) -> None:
+        if self.masks.tool and self.boxes.layer is not None and self.boxes.layer.mode != "pan_zoom":
+            self.boxes.set_tool("pan_zoom")
 
     @classmethod
     def of(cls, viewer: Any) -> "Workspace":
@@ -52,6 +83,7 @@ class Workspace(QObject):
 
     def _may_close(self) -> bool:
         buttons = QMessageBox.StandardButton
+        self.session.mask_task.cancel()
         while not self.session.save_now():
             text = "Some of your work could not be saved. Save it in another folder?"
             answer = QMessageBox.warning(

@@ -1,30 +1,36 @@
-"""Writing a reader's ground truth, and the lab's result sheet."""
+"""Writing a reader's ground truth, and the study's report."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from cystviewer.core import FileError, UsageError
-from cystviewer.core.errors import blaming
-from cystviewer.formats.atomic import write_atomically
-from cystviewer.formats.boxes import coco, table, voc, yolo
-from cystviewer.formats.boxes.names import export_stems, frame_stem
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
-from cystviewer.formats.copies import clean_copy
-from cystviewer.formats.images import EXPORT_MARKER, SUFFIXES
-from cystviewer.models import Context
-from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
-from cystviewer.study.entry import Entry, author_key
-from cystviewer.study.preferences import default_reader
-from cystviewer.study.review import Review
-from cystviewer.study.study import Study
-from cystviewer.workflows.importing import Tally
+import numpy as np
 
-FILE_FORMATS = {"coco": coco.to_bytes, "csv": table.to_bytes}
-OPENING_BYTES = 56
-FORMATS = ("coco", "yolo", "voc", "csv")
+from cystviewer.core import FileError, Image, UsageError
+from cystviewer.formats.boxes import coco, table
+from cystviewer.formats.boxes.names import export_stems
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask
+from cystviewer.formats.copies import without_names
+from cystviewer.formats.masks import rle
+from cystviewer.models import Context
+from cystviewer.reports.measurements import measured_rows, measurements_csv, outlined_images, outlined_sections
+from cystviewer.reports.page import page
+from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
+from cystviewer.study.aliases import aliases, public_names
+from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.preferences import default_reader
+from cystviewer.study.review import Review, counted
+from cystviewer.study.study import Study
+from cystviewer.workflows.export_masks import WRITERS, Case, Files
+from cystviewer.workflows.export_sets import TrainingSet, apart_from, channel_names, needs_preview, preview
+from cystviewer.workflows.tally import Tally
+from cystviewer.workflows.targets import check_target, write_file, write_folder
+
+FORMATS = ("coco", "yolo", "voc", "csv", *WRITERS, "nnunet")
+TRAINING_SETS = ("yolo", "voc", "nnunet")
 
 
 def review_by(study: Study, reader: str | None) -> Review:
@@ -37,112 +43,141 @@ def review_by(study: Study, reader: str | None) -> Review:
     return Review(study, reader or next(iter(readers), None) or default_reader())
 
 
+def _reviewed(review: Review) -> list[Entry]:
+    return [entry for entry in review.study.entries.values() if review.state(entry) == "reviewed"]
+
+
+def _images(review: Review) -> Iterator[tuple[Entry, Image]]:
+    for entry in _reviewed(review):
+        with suppress(FileError):
+            yield entry, review.study.image(entry)
+
+
+def previews(review: Review, format_name: str, context: Context) -> list[tuple[str, np.ndarray]]:
+    """Of the pictures in a training export that could show a name, as they would be written."""
+    found = []
+    for entry, image in _images(review) if format_name in TRAINING_SETS else ():
+        context.progress(0, entry.name)
+        with suppress(FileError):
+            found += [(entry.title, preview(without_names(image)))] if needs_preview(image, format_name) else []
+    return found
+
+
 def export(review: Review, format_name: str, out: Path, context: Context | None = None) -> Tally:
     """The reviewed images alone, negatives included."""
     study, context, format_name = review.study, context or Context(), format_name.lower()
     if format_name not in FORMATS:
         raise UsageError(f"There is no format '{format_name}'; use {', '.join(FORMATS)}.")
-    _check_target(study, out)
-    entries = [entry for entry in study.entries.values() if review.state(entry) == "reviewed"]
+    check_target(study, out)
+    entries = _reviewed(review)
     tally = Tally(left_out=len(study.entries) - len(entries))
-    if format_name in FILE_FORMATS:
-        images = []
-        for entry in _each(entries, context):
+    own = {entry: Outlining(review, entry) for entry in entries}
+    used = [mark.box.label for entry in entries for mark in review.marks(entry)]
+    used += [one.label for entry in entries for one in own[entry].outlines]
+    spelling = study.add_labels(used)
+    names = aliases(study, entries) if format_name == "nnunet" else public_names(study, entries)
+    if format_name not in ("coco", "csv"):
+        stems = export_stems(list({**dict.fromkeys(study.entries), **dict.fromkeys(names.values())}))
+        names = {entry: stems[name] for entry, name in names.items()}
+    masks_only = format_name in (*WRITERS, "nnunet")
+
+    def each(write: Callable[[Case], Files]) -> Iterator[dict[str, bytes]]:
+        for at, entry in enumerate(entries):
+            context.progress(at / len(entries), f"{at + 1}/{len(entries)}")
             try:
-                _, rows, cols, _ = study.image(entry).shape
+                image, boxes = (
+                    study.image(entry),
+                    [replace(one.box, label=spelling[one.box.label]) for one in review.marks(entry)],
+                )
+                segments = [replace(one, label=spelling[one.label]) for one in own[entry].segments()]
+                if masks_only and boxes and not segments:
+                    tally.note(
+                        "Images with boxes and no segment were left out: an empty mask would call them negative."
+                    )
+                    continue
+                entry.identify()  # raises for one that got no alias
+                yield from (
+                    {name: content} for name, content in write(Case(entry, names[entry], image, boxes, segments))
+                )
+                tally.count([] if masks_only else boxes, segments)
             except FileError as error:
                 tally.problems.append(error)
-                continue
-            images.append(BoxedImage(entry.key, [mark.box for mark in review.marks(entry)], (cols, rows)))
-            tally.count(images[-1].boxes)
-        _write_file(out, FILE_FORMATS[format_name](BoxSet(images, study.labels)))
+
+    if format_name in WRITERS:
+        write_folder(out, each(lambda case: WRITERS[format_name](case, tally, review.reader)))
+    elif format_name in TRAINING_SETS:
+        outlined = {spelling[one.label] for entry in entries for one in own[entry].outlines}
+        last = max((at for at, label in enumerate(study.labels) if label in outlined), default=0)
+        training = TrainingSet(format_name, study.labels[: last + 1] if masks_only else study.labels, tally)
+        if masks_only:
+            training.channels = channel_names(image for _, image in _images(review))
+        write_folder(out, (group for groups in (each(training.files), _later(training.index)) for group in groups))
     else:
-        _write_folder(out, _set_files(review, entries, format_name, tally, context))
+        write_file(out, _one_file(review, format_name, each))
     return tally
 
 
-def write_report(reviews: list[Review], out: Path, day: date | None = None) -> int:
-    """As CSV if the name ends so, else as HTML. Returns the number of its lines."""
-    _check_target(reviews[0].study, out)
+def _later(files: Callable[[], Files]) -> Iterator[dict[str, bytes]]:
+    yield dict(files())
+
+
+def _one_file(review: Review, format_name: str, each: Callable[[Callable[[Case], Files]], Iterator[object]]) -> bytes:
+    images: list[BoxedImage] = []
+    measured: list[dict[str, object]] = []
+
+    def gather(case: Case) -> Files:
+        _, rows, cols, _ = case.image.shape
+        one = BoxedImage(case.stem, case.boxes, (cols, rows))
+        if format_name == "coco":
+            one.boxes = apart_from(case.boxes, case.segments)
+            one.masks = [
+                FlatMask(part.box, rle.encode(part.read((part.extent[0], slice(0, rows), slice(0, cols)))[0]), number)
+                for number, segment in enumerate(case.segments, 1)
+                for part in segment.frames()
+            ]
+        else:
+            measured.extend(measured_rows(case.stem, Outlining(review, case.entry), case.image))
+        if format_name == "coco" or case.boxes or not case.segments:
+            images.append(one)
+        return iter(())
+
+    list(each(gather))
+    found = BoxSet(images, review.study.labels)
+    return coco.to_bytes(found) if format_name == "coco" else table.to_bytes(found, measured)
+
+
+def write_sheet(reviews: list[Review], out: Path, day: date | None = None) -> str:
+    """The slides' results. Like the next two it writes HTML or, if the name ends so, CSV, and says what it wrote."""
+    lines, study = sheet_lines(reviews, day), reviews[0].study
+    write_file(out, sheet_csv(lines) if _is_table(study, out) else sheet_html(lines, study.root.name, day).encode())
+    return counted(len(lines), "slide")
+
+
+def write_measurements(reviews: list[Review], out: Path, context: Context) -> str:
+    """Every segment, ruler and finding, on images that are reviewed or not."""
+    worked = outlined_images(reviews)
+    if _is_table(reviews[0].study, out):
+        write_file(out, measurements_csv(worked, context))
+    else:
+        sections = outlined_sections(worked, context)
+        write_file(out, page("Outlines and measurements", sections, "DICOM images go by their aliases.").encode())
+    return counted(len(worked), "outlined image")
+
+
+def write_report(reviews: list[Review], out: Path, day: date | None = None, context: Context | None = None) -> str:
+    """Whichever of the two suits the study: the measurements, unless someone has counted or signed a slide."""
+    lines = sheet_lines(reviews)
+    if (
+        day
+        or any(summary.history or summary.counts for _, summary in lines)
+        or (lines and not outlined_images(reviews))
+    ):
+        return write_sheet(reviews, out, day)
+    return write_measurements(reviews, out, context or Context())
+
+
+def _is_table(study: Study, out: Path) -> bool:
+    check_target(study, out)
     if out.suffix.lower() not in (".html", ".htm", ".csv"):
         raise UsageError(f"{out}: a report's name ends in .html or .csv. For a PDF, print the page from a browser.")
-    lines = sheet_lines(reviews, day)
-    as_csv = out.suffix.lower() == ".csv"
-    _write_file(out, sheet_csv(lines) if as_csv else sheet_html(lines, reviews[0].study.root.name, day).encode())
-    return len(lines)
-
-
-def _check_target(study: Study, out: Path) -> None:
-    if out.suffix.lower() in SUFFIXES:
-        raise UsageError(f"{out} is the name of an image, and images are never overwritten.")
-    if any(out.resolve().is_relative_to(home.store.folder) for home in study.homes.values()):
-        raise UsageError(f"{out} is inside the study's own annotations; choose another place.")
-
-
-def _write_file(out: Path, content: bytes) -> None:
-    """It may replace an earlier export of its kind, known by its opening, but nobody's own file."""
-    if out.is_file():
-        with blaming(out, "cannot be read"), out.open("rb") as file:
-            if not content.startswith(file.read(OPENING_BYTES)):
-                raise FileError(out, "is not an earlier export of this kind, so it is kept; choose another name")
-    write_atomically(out, content)
-
-
-def _each(entries: list[Entry], context: Context) -> Iterator[Entry]:
-    for at, entry in enumerate(entries):
-        context.progress(at / len(entries), f"{at + 1}/{len(entries)}")
-        yield entry
-
-
-def _set_files(
-    review: Review, entries: list[Entry], format_name: str, tally: Tally, context: Context
-) -> Iterator[dict[str, bytes]]:
-    """The files of a YOLO or VOC set, an image at a time. Each frame of a stack is a picture of its own."""
-    study = review.study
-    stems, names = export_stems(list(study.entries)), []
-    spelling, labels = (
-        study.add_labels(mark.box.label for entry in entries for mark in review.marks(entry)),
-        study.labels,
-    )
-    for entry in _each(entries, context):
-        boxes = [replace(mark.box, label=spelling[mark.box.label]) for mark in review.marks(entry)]
-        try:
-            image = study.image(entry)
-            frames, rows, cols, _ = image.shape
-            for frame in range(frames):
-                picture, suffix = clean_copy(image, frame)
-                names.append((frame_stem(stems[entry.key], frame) if frames > 1 else stems[entry.key]) + suffix)
-                one = BoxedImage(names[-1], [box for box in boxes if box.frame == frame], (cols, rows))
-                yield (
-                    yolo.files(one, picture, labels)
-                    if format_name == "yolo"
-                    else voc.files(one, picture, 3 if image.rgb else 1)
-                )
-            tally.count(boxes)
-        except FileError as error:
-            tally.problems.append(error)
-    yield yolo.index_files(labels) if format_name == "yolo" else voc.index_files(names, labels)
-
-
-def _write_folder(out: Path, groups: Iterator[dict[str, bytes]]) -> None:
-    """Into an empty folder, or in place of an earlier export whose files nobody has changed since."""
-    marker, written = out / EXPORT_MARKER, {}
-    with blaming(out, "cannot be written"):
-        if marker.exists():
-            earlier = {out / name: time for name, time in json.loads(marker.read_bytes()).items()}
-            ours = [path for path in out.rglob("*") if path in earlier]
-            if changed := [path for path in ours if path.stat().st_mtime_ns != earlier[path]]:
-                raise FileError(changed[0], "was changed after the last export, so it is kept; choose another folder")
-            for path in ours:
-                path.unlink()
-        elif out.exists() and any(out.iterdir()):
-            raise FileError(out, "is not empty; choose a new or empty folder")
-        write_atomically(marker, b"{}")
-        try:
-            for name, content in (item for group in groups for item in group.items()):
-                if (out / name).exists():
-                    raise FileError(out / name, "is not from an export, so it is kept; choose another folder")
-                write_atomically(out / name, content, durable=False)
-                written[name] = (out / name).stat().st_mtime_ns
-        finally:
-            write_atomically(marker, json.dumps(written).encode())
+    return out.suffix.lower() == ".csv"

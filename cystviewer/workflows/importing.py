@@ -1,41 +1,50 @@
-"""Bringing other tools' boxes into a study."""
+"""Bringing other tools' boxes and masks into a study."""
 
+import json
+import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cystviewer.core import Box, FileError
-from cystviewer.formats.boxes.names import NameIndex
+import numpy as np
+
+from cystviewer.core import Box, FileError, Image, Segment
+from cystviewer.core.errors import blaming
+from cystviewer.formats import volumes
+from cystviewer.formats.boxes import yolo
 from cystviewer.formats.boxes.reading import read_boxes
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of
+from cystviewer.formats.images import survey
+from cystviewer.formats.limits import annotation_bytes
+from cystviewer.formats.masks import rle
+from cystviewer.formats.masks.files import MaskFile, Note
+from cystviewer.formats.references import DICOM_SUFFIXES, PICTURE_SUFFIXES, is_dicom, stem
+from cystviewer.formats.walking import files_below
+from cystviewer.models import Context
 from cystviewer.study.entry import Entry
-from cystviewer.study.review import Review, counted
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.pieces import Mask
+from cystviewer.study.review import Review
 from cystviewer.study.study import Study
+from cystviewer.workflows.export_masks import NOTHING, RESAMPLED
+from cystviewer.workflows.matching import UNNAMED, Matcher, name_index
+from cystviewer.workflows.tally import Tally
 
 
 @dataclass
-class Tally:
-    """What an import or export did."""
+class Incoming:
+    """What is about to be added to a reader's work."""
 
-    images: int = 0
-    boxes: int = 0
-    negatives: int = 0
-    left_out: int = 0
-    already: int = 0
-    """Of the imported boxes, those that the reader had."""
-    problems: list[FileError] = field(default_factory=list)
+    boxes: dict[Entry, list[Box]] = field(default_factory=dict)
+    masks: dict[Entry, list[tuple[Segment, Mask]]] = field(default_factory=dict)
+    """Packed, so that a cohort fits in memory. The segments have no voxels."""
+    tally: Tally = field(default_factory=Tally)
 
-    def count(self, boxes: list[Box]) -> None:
-        self.images, self.boxes, self.negatives = (
-            self.images + 1,
-            self.boxes + len(boxes),
-            self.negatives + (not boxes),
-        )
-
-    def __str__(self) -> str:
-        text = f"{counted(self.boxes, 'box')} on {counted(self.images, 'image')} ({self.negatives:,} negative)"
-        text += f"; {self.already:,} of the boxes were there already" if self.already else ""
-        return text + (f"; left out {counted(self.left_out, 'image')} not marked reviewed" if self.left_out else "")
+    def add(self, entry: Entry, boxes: list[Box], segments: Sequence[Segment]) -> None:
+        self.boxes[entry] = boxes
+        self.masks[entry] = [(replace(one, crop=np.zeros((0, 0, 0), bool)), Mask.of(one)) for one in segments]
+        self.tally.count(boxes, segments)
 
 
 def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) -> dict[Entry, BoxedImage]:
@@ -43,7 +52,7 @@ def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) ->
 
     `only` names the image of a file that holds one.
     """
-    index, placed = NameIndex(study.entries), defaultdict(list)
+    index, placed = name_index(study), defaultdict(list)
     if only and len(boxes.images) != 1:
         raise FileError(source, f"describes {len(boxes.images)} images, so they cannot all be {only}")
     spoiled = set()
@@ -65,6 +74,7 @@ def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) ->
             entry.key,
             [box for part in parts for box in part.boxes],
             crowds=[box for part in parts for box in part.crowds],
+            masks=[mask for part in parts for mask in part.masks],
         )
         for entry, parts in placed.items()
         if entry not in spoiled
@@ -85,25 +95,125 @@ def _in_pixels(image: BoxedImage, frame: int | None, shape: tuple[int, ...]) -> 
     for box in boxes:
         if box.x0 > cols or box.y0 > rows or box.x1 < 0 or box.y1 < 0 or not 0 <= box.frame < frames:
             raise ValueError(f"has a box outside the image, at {box.x0:g}, {box.y0:g} on frame {box.frame}")
-    return replace(image, boxes=boxes)
+    masks = [one if frame is None else one._replace(box=replace(one.box, frame=frame)) for one in image.masks]
+    return replace(image, boxes=boxes, masks=masks)
 
 
-def prepare_import(study: Study, path: Path, only: str | None = None) -> tuple[dict[Entry, list[Box]], Tally]:
+def mask_files(path: Path, study: Study | None) -> list[Path]:
+    """Those that `path` is or holds. None are if it is, or holds, a set of boxes."""
+    with blaming(path, "cannot be opened"):
+        path.stat()
+    if not path.is_dir():
+        named = path.suffix.lower() in (*PICTURE_SUFFIXES, *DICOM_SUFFIXES) or volumes.is_volume(path)
+        return mask_files(path.parent, study) if path.name == "dataset.json" else [path] * (named or is_dicom(path))
+    files = list(files_below(path / "labelsTr" if (path / "labelsTr").is_dir() else path))
+    if any(file.suffix.lower() in (".xml", ".json", ".yaml") or yolo.is_label_file(file) for file in files):
+        return []
+    found = survey(files[0].parent if (path / "labelsTr").is_dir() and files else path)
+    others = list(
+        dict.fromkeys(ref.path for ref in found.images if not ref.series and stem(ref.path.name) != RESAMPLED)
+    )
+    own = {entry.path for entry in study.entries.values()} if study else set()
+    # A folder of masks inside the study is among its images too. The study's own folder is not all masks.
+    if study and study.root.is_relative_to(path.resolve()):
+        others = [file for file in others if file.resolve() not in own]
+    return [*found.masks, *others]
+
+
+def matched_masks(
+    study: Study, files: list[Path], only: str | None, tally: Tally
+) -> dict[Entry, Callable[[], list[Segment]]]:
+    """For each image, the way to read its segments. A file that fits none is added to the problems."""
+    matcher, matched = Matcher(study), defaultdict(list)
+    for path in files:
+        try:
+            entry, file, frame = matcher.match(path, matcher.named(only) if only else None)
+            matched[entry].append((file, frame))
+        except LookupError as error:
+            cause = f"'{only}' {error}" if only else f"{error}; say which image it is for"
+            tally.problems.append(FileError(path, cause))
+        except FileError as error:
+            tally.problems.append(error)
+
+    def reader(entry: Entry) -> Callable[[], list[Segment]]:
+        return lambda: list(_placed(matched[entry], study.image(entry), tally.note))
+
+    return {entry: reader(entry) for entry in matched}
+
+
+def _placed(files: list[tuple[MaskFile, int | None]], image: Image, note: Note) -> Iterator[Segment]:
+    """Pictures such as `cyst@3.png` and `cyst@4.png` are the frames of one segment."""
+    one_frame, framed = Image.from_array(np.broadcast_to(False, image.shape[1:3]), name=image.name), defaultdict(list)
+    for file, frame in files:
+        if frame is None:
+            yield from (_nnunet_named(one, file.path) for one in file.place(image, note) if one.label != NOTHING)
+        elif frame >= image.shape[0]:
+            raise FileError(file.path, f"is for frame {frame}, but {image.name} has {image.shape[0]}, from 0")
+        else:
+            for one in file.place(one_frame, note):
+                part = Segment.at("", one.crop, (frame, *one.origin[1:]), image.shape)
+                framed[file.path.name.rpartition("@")[0], one.label].append(part)
+    yield from (Segment.joined(label, parts, image.shape) for (_, label), parts in framed.items())
+
+
+def _nnunet_named(segment: Segment, path: Path) -> Segment:
+    """An nnU-Net set names its labels' values in one file."""
+    index = path.parent.parent / "dataset.json"
+    if path.parent.name != "labelsTr" or not index.is_file():
+        return segment
+    with blaming(index, "is not a valid nnU-Net description"):
+        names = {str(value): name for name, value in json.loads(annotation_bytes(index))["labels"].items()}
+    value = re.sub(rf"^{UNNAMED} ?", "", segment.label) or f"{volumes.open_volume(path, 0).pixels.max():g}"
+    return replace(segment, label=label_of(names.get(value), segment.label))
+
+
+def prepare_import(
+    study: Study, paths: Sequence[Path], only: str | None = None, context: Context | None = None
+) -> Incoming:
     """The slow part: reading, and checking each image. It changes no reader's work."""
+    incoming, context = Incoming(), context or Context()
+    if not (files := [file for path in paths for file in mask_files(path, study)]):
+        _prepare_boxes(incoming, study, paths[0], only)
+    readers = matched_masks(study, files, only, incoming.tally)
+    for at, (entry, read) in enumerate(readers.items()):
+        context.progress(at / len(readers), f"{at + 1}/{len(readers)}")
+        try:
+            incoming.add(entry, [], read())
+        except FileError as error:
+            incoming.tally.problems.append(error)
+    return incoming
+
+
+def _prepare_boxes(incoming: Incoming, study: Study, path: Path, only: str | None) -> None:
     found = read_boxes(path)
-    placed, tally, boxes = place(found, study, path, only), Tally(problems=found.problems), {}
+    placed, incoming.tally.problems = place(found, study, path, only), found.problems
     spelling = study.add_labels(found.all_labels()) if placed else {}
     for entry, image in placed.items():
-        if image.crowds:
-            tally.problems.append(FileError(path, f"'{entry.key}' has a crowd region, which is no box of one object"))
+        try:
+            with blaming(path, f"'{entry.key}' has a mask that is not valid"):
+                if image.crowds:
+                    raise FileError(path, f"'{entry.key}' has a crowd region, which is no box of one object")
+                segments = rle.segments(image.masks, study.shape(entry))
+        except FileError as error:
+            found.problems.append(error)
             continue
-        inside = (replace(box, label=spelling[box.label]).clipped(*study.size(entry)) for box in image.boxes)
-        boxes[entry] = [box for box in inside if box]
-        tally.count(boxes[entry])
-    return boxes, tally
+        around_segments = {one.box for one in image.masks if one.segment is not None}
+        boxes = (replace(box, label=spelling[box.label]) for box in image.boxes if box not in around_segments)
+        incoming.add(entry, [inside for box in boxes if (inside := box.clipped(*study.size(entry)))], segments)
 
 
-def import_boxes(review: Review, path: Path, only: str | None = None) -> Tally:
-    boxes, tally = prepare_import(review.study, path, only)
-    tally.already = tally.boxes - review.bring_in(boxes)
+def bring_in(review: Review, incoming: Incoming) -> Tally:
+    """As one step of undo. The images then count as reviewed."""
+    tally = incoming.tally
+    edits = [
+        (entry, edit)
+        for entry, masks in incoming.masks.items()
+        if masks
+        for edit in Outlining(review, entry).adding(masks)
+    ]
+    tally.already = tally.boxes + tally.segments - len(edits) - review.bring_in(incoming.boxes, edits)
     return tally
+
+
+def import_annotations(review: Review, path: Path, only: str | None = None, context: Context | None = None) -> Tally:
+    return bring_in(review, prepare_import(review.study, [path], only, context))

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Result, UsageError
-from cystviewer.formats.masks import open_segments
+from cystviewer.formats.masks.reading import open_segments
 from cystviewer.models import Context, Example
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.suggestions import latest_run, recorded_settings, store_failure, store_result
 
@@ -44,13 +45,22 @@ def scan(
         part.progress(0)
         try:
             image = study.image(entry)
+            own = Outlining(review, entry)
+            answers = {one.name: given for one in model.model.questions if (given := own.findings().get(one.name))}
+            answers |= findings or {}
             record, earlier = recorded_settings(model, settings, image), latest_run(entry, model.name)
+            record |= {"findings": {name: one.value for name, one in answers.items()}} if answers else {}
             done = earlier and (earlier.version, earlier.settings) == (model.card.version, record)
-            if skip_done and done and not entry.models[author_key(model.name)].value.error:
+            if (
+                skip_done
+                and done
+                and not model.model.takes_segments
+                and not entry.models[author_key(model.name)].value.error
+            ):
                 outcome = Scanned(entry)
             else:
-                segments = open_segments(mask, image) if mask else ()
-                outcome = Scanned(entry, model.run(image, segments, findings=findings, context=part, **settings))
+                segments = open_segments(mask, image) if mask else own.segments() if model.model.takes_segments else ()
+                outcome = Scanned(entry, model.run(image, segments, findings=answers, context=part, **settings))
                 assert outcome.result
                 store_result(study, entry, model, record, outcome.result)
         except (Cancelled, UsageError):
@@ -59,7 +69,7 @@ def scan(
             cause = error.cause if isinstance(error, FileError) and error.path == entry.path else str(error)
             with suppress(FileError):
                 store_failure(study, entry, model.name, cause)
-            outcome = Scanned(entry, error=f"{entry.path}{entry.ref.tag}: {cause}")
+            outcome = Scanned(entry, error=f"{entry.ref.place}{entry.ref.tag}: {cause}")
         yield outcome
     context.on_progress(1, "")
 
@@ -69,6 +79,6 @@ def examples(review: Review) -> Iterator[Example]:
     for entry in review.study.entries.values():
         if review.state(entry) == "reviewed":
             with suppress(FileError):
-                yield Example(
-                    review.study.image(entry), Result([mark.box for mark in review.marks(entry)]), entry.slide
-                )
+                own = Outlining(review, entry)
+                truth = Result([mark.box for mark in review.marks(entry)], [], own.segments(), own.findings())
+                yield Example(review.study.image(entry), truth, entry.patient or entry.slide)

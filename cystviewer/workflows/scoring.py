@@ -1,59 +1,46 @@
-"""Comparing two sources of boxes, each a reader, a model or an annotation file."""
+"""Comparing two sources of boxes, masks and findings."""
 
 import math
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from cystviewer.analysis.detection import Case, Scores, score
-from cystviewer.core import Box, CystViewerError, FileError, UsageError
+from cystviewer.core import Box, CystViewerError, FileError
 from cystviewer.core.result import confidence
-from cystviewer.formats.boxes.names import NameIndex
-from cystviewer.formats.boxes.reading import read_boxes
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
-from cystviewer.models.card import MANIFEST
-from cystviewer.models.registry import load_model
-from cystviewer.study.entry import author_key
+from cystviewer.formats.boxes.sets import BoxedImage
+from cystviewer.models import Context
+from cystviewer.reports.agreement import Agreement
 from cystviewer.study.review import Review, counted
 from cystviewer.study.study import Study, label_key
-from cystviewer.study.suggestions import latest_run
-from cystviewer.workflows.importing import place
-
-
-@dataclass
-class _Source:
-    kind: Literal["reader", "model", "file"]
-    name: str
-    images: dict[str, BoxedImage]
-    """Those it has an answer for, by the study's keys if there is a study."""
-    boxes: BoxSet = field(default_factory=BoxSet)
-    thresholds: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def labels(self) -> list[str]:
-        return BoxSet(list(self.images.values()), self.boxes.labels).all_labels()
+from cystviewer.workflows.agreement import agree
+from cystviewer.workflows.sources import Source, align_files, open_source
 
 
 @dataclass(frozen=True)
 class Comparison:
-    scores: Scores
+    scores: Scores | None
+    """None where there are masks or findings to compare, and no boxes."""
+    agreement: Agreement | None
+    sides: tuple[Source, Source]
     notes: list[str]
     problems: list[FileError]
 
 
-def compare(study: Study | None, truth: str, predicted: str, threshold: float | None = None) -> Comparison:
-    """On the images for which both have an answer. An image that a predicted file omits has no boxes.
+def compare(
+    study: Study | None, truth: str, predicted: str, threshold: float | None = None, context: Context | None = None
+) -> Comparison:
+    """On the images for which both have an answer. An image that a predicted file of boxes omits has none.
 
     `reader:NAME` and `model:NAME` settle a name that could be either.
     """
-    true = _source(study, truth, None)
-    found = _source(study, predicted, true.boxes)
+    true = open_source(study, truth, None)
+    found = open_source(study, predicted, true.boxes)
     if study is None:
-        _align_files(true, found)
+        align_files(true, found)
     if found.kind == "file":
         if not found.images.keys() & true.images.keys() and found.images:
             raise CystViewerError(f"{truth} and {predicted} have no image in common.")
-        found.images = {key: BoxedImage(key) for key in true.images} | found.images
+        if any(image.boxes for image in found.images.values()) or not found.segments:
+            found.images = {key: BoxedImage(key) for key in true.images} | found.images
     keys = [key for key in true.images if key in found.images]
     if not keys:
         raise CystViewerError(f"No image is both {_DONE[true.kind]} {true.name} and {_DONE[found.kind]} {found.name}.")
@@ -62,6 +49,11 @@ def compare(study: Study | None, truth: str, predicted: str, threshold: float | 
         notes.append(f"Left out {counted(left_out, 'image')} not {_DONE[found.kind]} {found.name}.")
     if left_out := len(found.images) - len(keys):
         notes.append(f"Left out {counted(left_out, 'image')} not {_DONE[true.kind]} {true.name}.")
+    problems = [*true.boxes.problems, *found.boxes.problems]
+    agreement = agree(study, true, found, keys, notes, problems, context or Context())
+    boxed = [any(source.images[key].boxes for key in keys) for source in (true, found)]
+    if agreement and not all(boxed) and (not any(boxed) or (true.segments and found.segments)):
+        return Comparison(None, agreement, (true, found), notes, problems)
     true_label, found_label = _shared_labels(true, found, notes)
 
     def slide(key: str) -> str:
@@ -87,72 +79,13 @@ def compare(study: Study | None, truth: str, predicted: str, threshold: float | 
     if study and true.kind == "reader" and found.kind == "model":
         notes += _own_boxes_note(Review(study, true.name), keys, found.name)
     unscored = (study.entries.keys() if study else true.images.keys()) - set(keys)
-    return Comparison(score(cases, map(slide, unscored)), notes, [*true.boxes.problems, *found.boxes.problems])
+    return Comparison(score(cases, map(slide, unscored)), agreement, (true, found), notes, problems)
 
 
 _DONE = {"reader": "marked reviewed by", "model": "scanned by", "file": "listed in"}
 
 
-def _source(study: Study | None, name: str, numbered_like: BoxSet | None) -> _Source:
-    if study and (Path(name) / MANIFEST).is_file():
-        name = f"model:{load_model(Path(name)).name}"
-    authors = {"reader": study.readers, "model": study.models} if study else {}
-    fits = [
-        (kind, author)
-        for kind, names in authors.items()
-        for author in names
-        if author_key(name) in (author_key(author), author_key(f"{kind}:{author}"))
-    ]
-    if len(fits) > 1:
-        raise UsageError(f"'{name}' is a reader and a model; write reader:{name} or model:{name}.")
-    if study and fits:
-        return (_from_reader if fits[0][0] == "reader" else _from_model)(study, fits[0][1])
-    path = Path(name)
-    if not path.suffix and not path.exists():
-        known = "; ".join(f"{kind}s: {', '.join(names) or 'none'}" for kind, names in authors.items())
-        raise UsageError(
-            f"'{name}' is no file, and " + (f"is not in this study ({known})." if study else "no study is named.")
-        )
-    boxes = read_boxes(path, numbered_like)
-    if study:
-        images = {entry.key: image for entry, image in place(boxes, study, path).items()}
-    elif any(image.relative for image in boxes.images):
-        raise UsageError(f"{name} gives fractions of each image's size, so name the study that holds the images.")
-    elif len(images := {image.name: image for image in boxes.images}) < len(boxes.images):
-        raise FileError(path, "lists two images under one name")
-    return _Source("file", name, images, boxes)
-
-
-def _from_reader(study: Study, reader: str) -> _Source:
-    review = Review(study, reader)
-    reviewed = [entry for entry in study.entries.values() if review.state(entry) == "reviewed"]
-    return _Source("reader", reader, {e.key: BoxedImage(e.key, [m.box for m in review.marks(e)]) for e in reviewed})
-
-
-def _from_model(study: Study, model: str) -> _Source:
-    runs = {key: run for key, entry in study.entries.items() if (run := latest_run(entry, model))}
-    return _Source(
-        "model",
-        model,
-        {key: BoxedImage(key, list(run.boxes)) for key, run in runs.items()},
-        BoxSet(labels=list(dict.fromkeys(label for run in runs.values() for label in run.labels))),
-        {key: run.threshold for key, run in runs.items()},
-    )
-
-
-def _align_files(true: _Source, found: _Source) -> None:
-    """Without a study, give the predicted file's images the names that the true one uses."""
-    index, aligned = NameIndex(true.images), {}
-    for name, image in found.images.items():
-        try:
-            key = index.find(name)[0]
-        except LookupError:
-            key = name
-        aligned[name if key in found.images else key] = image
-    found.images = aligned
-
-
-def _shared_labels(true: _Source, found: _Source, notes: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+def _shared_labels(true: Source, found: Source, notes: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     """For each source, the name under which each of its labels is scored. One that is absent is not scored."""
     spelling = {label_key(label): label for label in (*found.labels, *true.labels)}
     ours, theirs = ({label: spelling[label_key(label)] for label in source.labels} for source in (true, found))

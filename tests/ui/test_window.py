@@ -228,9 +228,9 @@ def test_scores_are_drawn_and_a_click_goes_to_the_box(launch, folder):
 def test_import_is_undoable_and_export_writes(launch, folder, tmp_path):
     ui = launch(folder)
     (path := tmp_path / "in.csv").write_text("image,label,x0,y0,x1,y1\ns1/f1.png,<b>,1,1,21,21\n")
-    ui.space.commands.import_boxes(path)
+    ui.space.commands.exchange.import_files([path])
     ui.settle()
-    ui.space.commands.export("voc", tmp_path / "out")
+    ui.space.commands.exchange.export("voc", tmp_path / "out")
     ui.settle()
     assert "Exported 1 box on 1 image" in ui.message and (tmp_path / "out/Annotations/s1/f1.xml").exists()
     ui.press("Ctrl+Z")

@@ -8,10 +8,12 @@ from PIL import Image as Pillow
 from support import boxes_of, draw, opened, scanned, spot, write_field
 
 from cystviewer import Box, CystViewerError
-from cystviewer.workflows.exporting import FORMATS, export
-from cystviewer.workflows.importing import import_boxes
+from cystviewer.workflows.exporting import export
+from cystviewer.workflows.importing import import_annotations
 
 KEY = "s1/f1.png"
+
+FORMATS = ("coco", "yolo", "voc", "csv")
 
 
 def target(tmp_path, kind):
@@ -22,7 +24,7 @@ def round_trip(review, tmp_path, kind):
     """What another reader has after importing the export."""
     assert not export(review, kind, target(tmp_path, kind)).problems
     other = opened(review.study.root, annotations=tmp_path / f"again {len(list(tmp_path.iterdir()))}")
-    assert not import_boxes(other, target(tmp_path, kind)).problems
+    assert not import_annotations(other, target(tmp_path, kind)).problems
     return {
         key: [Box.around(np.round(box.corners, 3), box.frame, box.label) for box in boxes_of(other, key)]
         for key, entry in other.study.entries.items()
@@ -142,7 +144,7 @@ def test_an_import_adds_to_the_readers_work_once_and_reports_what_does_not_fit(f
         "../../etc/passwd,egg,1,1,5,5,,\nf2.png,egg,1,1,5,5,150,200\nf3.png,egg,900,1,950,5,,\n"
     )
     for _ in range(2):
-        causes = " ".join(map(str, import_boxes(review, path).problems))
+        causes = " ".join(map(str, import_annotations(review, path).problems))
     assert boxes_of(review, KEY) == [spot(100, 100), spot(1, 1)]
     assert all(cause in causes for cause in ("could be", "not among", "annotated at 150 × 200", "outside"))
     assert [review.state(entry) for entry in review.study.entries.values()] == ["reviewed", *["to do"] * 3]
@@ -153,11 +155,11 @@ def test_a_yolo_image_without_a_label_file_is_a_negative(tmp_path):
         write_field(tmp_path / f"images/train/{name}.jpg")
     (tmp_path / "labels/train").mkdir(parents=True)
     (tmp_path / "labels/train/a.txt").write_text("0 0.5 0.5 0.1 0.2")
-    tally = import_boxes(review := opened(tmp_path), tmp_path)
+    tally = import_annotations(review := opened(tmp_path), tmp_path)
     assert (tally.images, tally.negatives) == (2, 1)
     assert boxes_of(review, "images/train/a.jpg")[0].corners == pytest.approx((90, 60, 110, 90))
 
 
 def test_a_real_voc_set_imports(data, tmp_path):
-    tally = import_boxes(opened(data / "eggs/bccd", annotations=tmp_path), data / "eggs/bccd")
+    tally = import_annotations(opened(data / "eggs/bccd", annotations=tmp_path), data / "eggs/bccd")
     assert (tally.images, tally.boxes, tally.problems) == (364, 372 + 4155 + 361, [])

@@ -1,10 +1,12 @@
-"""COCO object detection JSON, and its lists of results."""
+"""COCO JSON with boxes and masks, and its lists of results."""
 
 import json
 from typing import Any
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, number, size_of
+from cystviewer.core.numbers import number
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask, label_of, size_of
+from cystviewer.formats.masks import rle
 
 
 def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
@@ -33,10 +35,17 @@ def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
         image, label = images.get(_key(one["image_id"])), labels.get(_key(one["category_id"]))
         if image is None or label is None:
             raise ValueError(f"annotation {position} has an image_id or category_id that is not listed")
-        x, y, width, height = map(number, one["bbox"])
+        outlined = rle.is_outline(one.get("segmentation"))
+        x, y, width, height = map(number, one.get("bbox", (0, 0, 0, 0)) if outlined else one["bbox"])
         score = None if one.get("score") is None else number(one["score"])
         box = Box(x, y, x + width, y + height, int(one.get("frame", 0)), label, score)
-        (image.crowds if int(one.get("iscrowd") or 0) else image.boxes).append(box)
+        if int(one.get("iscrowd") or 0):
+            image.crowds.append(box)
+            continue
+        if outlined:
+            image.masks.append(FlatMask(box, one["segmentation"], one.get("segment")))
+        if "bbox" in one:
+            image.boxes.append(box)
     return BoxSet(list(images.values()), list(labels.values()), image_ids=names, label_ids=labels)
 
 
@@ -48,7 +57,11 @@ def _key(identifier: Any) -> tuple[int, str]:
 
 def to_bytes(boxes: BoxSet) -> bytes:
     ids = {label: at for at, label in enumerate(boxes.all_labels(), 1)}
-    placed = [(image_id, box) for image_id, image in enumerate(boxes.images, 1) for box in image.boxes]
+    placed = [
+        (image_id, box, mask)
+        for image_id, image in enumerate(boxes.images, 1)
+        for box, mask in [*((box, None) for box in image.boxes), *((mask.box, mask) for mask in image.masks)]
+    ]
     data = {
         "info": {"description": "Exported by CystViewer. Coordinates are on the upright image."},
         "licenses": [],
@@ -68,7 +81,12 @@ def to_bytes(boxes: BoxSet) -> bytes:
             }
             | ({"frame": box.frame} if box.frame else {})
             | ({} if box.score is None else {"score": box.score})
-            for at, (image_id, box) in enumerate(placed, 1)
+            | (
+                {"segmentation": mask.segmentation, "area": rle.area(mask.segmentation), "segment": mask.segment}
+                if mask
+                else {}
+            )
+            for at, (image_id, box, mask) in enumerate(placed, 1)
         ],
     }
     return json.dumps(data, indent=1).encode()

@@ -5,7 +5,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, label_of, number, size_of
+from cystviewer.core.numbers import number
+from cystviewer.formats.boxes.sets import BoxedImage, label_of, size_of
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 

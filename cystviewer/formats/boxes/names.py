@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from cystviewer.formats.images import SUFFIXES
+from cystviewer.formats.references import stem
 
 _FRAME = re.compile(r"(.+)@(\d+)")
 
@@ -15,17 +15,13 @@ def _parts(name: str) -> tuple[str, ...]:
     return tuple(part for part in plain.split("/") if part not in ("", "."))
 
 
-def stem(name: str) -> str:
-    """Without its image suffix. Any other dot is part of the name."""
-    before, dot, after = name.rpartition(".")
-    return before if dot + after.lower() in SUFFIXES else name
-
-
 class NameIndex:
     """Finds the image that a name means. Names are only compared, and never opened as paths."""
 
-    def __init__(self, keys: Iterable[str]) -> None:
-        self._exact = set(keys)
+    def __init__(self, keys: Iterable[str], aliases: Mapping[str, str] | None = None) -> None:
+        """`aliases` are further names, each with its key."""
+        self._aliases = aliases or {}
+        self._exact = {*keys, *self._aliases}
         self._by_ending: dict[tuple[str, ...], list[tuple[str, bool]]] = defaultdict(list)
         for key in sorted(self._exact):
             for whole, text in {stem(key) == key: stem(key), True: key}.items():
@@ -37,9 +33,9 @@ class NameIndex:
     def find(self, *names: str) -> tuple[str, int | None]:
         """The key for the first name that fits, and the frame if it names one. Raises LookupError."""
         if names[0] in self._exact:
-            return names[0], None
+            return self._aliases.get(names[0], names[0]), None
         for text, frame in (reading for name in names for reading in self._readings(name)):
-            if len(keys := self._closest(_parts(text))) == 1:
+            if len(keys := list({self._aliases.get(key, key): None for key in self._closest(_parts(text))})) == 1:
                 return keys[0], frame
             if keys:
                 raise LookupError(f"could be {' or '.join(keys[:4])}")

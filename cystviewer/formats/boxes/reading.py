@@ -6,7 +6,7 @@ from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.boxes import coco, labelme, table, voc, yolo
 from cystviewer.formats.boxes.sets import BoxSet, read_each, read_json
-from cystviewer.formats.images import files_below
+from cystviewer.formats.walking import files_below
 
 
 def read_boxes(path: Path, numbered_like: BoxSet | None = None) -> BoxSet:

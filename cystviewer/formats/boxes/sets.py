@@ -1,16 +1,25 @@
 """What every box format is read into and written from."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cystviewer.core import Box, FileError
 from cystviewer.core.errors import blaming
+from cystviewer.core.numbers import number
 from cystviewer.formats.limits import annotation_bytes
+
+
+class FlatMask(NamedTuple):
+    """A COCO annotation's outline, not yet decoded."""
+
+    box: Box
+    segmentation: Any
+    segment: int | None = None
+    """In our own files: those with one number are the frames of one segment, and were never boxes."""
 
 
 @dataclass
@@ -25,6 +34,7 @@ class BoxedImage:
     """The boxes are in fractions of the image's size."""
     crowds: list[Box] = field(default_factory=list)
     """COCO's regions of many objects, in which a prediction is neither right nor wrong."""
+    masks: list[FlatMask] = field(default_factory=list)
     other_name: str = ""
     """To try if `name` fits no image."""
 
@@ -58,19 +68,6 @@ def read_json(path: Path) -> Any:
     """With keys in lower case."""
     with blaming(path, "is not valid JSON"):
         return json.loads(annotation_bytes(path), object_pairs_hook=lambda pairs: {k.lower(): v for k, v in pairs})
-
-
-def number(value: str | float) -> float:
-    """A finite number, with a decimal point or comma."""
-    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
-        raise ValueError(f"in '{value}' the comma may mark thousands or decimals; save numbers with a point")
-    try:
-        result = float(value.replace(",", ".") if isinstance(value, str) else value)
-    except (TypeError, ValueError):
-        result = math.nan
-    if not math.isfinite(result):
-        raise ValueError(f"'{value}' is not a number")
-    return result
 
 
 def label_of(value: object, otherwise: str = "object") -> str:

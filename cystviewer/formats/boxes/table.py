@@ -1,9 +1,11 @@
 """Boxes as CSV: a row for each box, and a row with an empty box for a negative."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cystviewer.core import Box, FileError
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, number, size_of
+from cystviewer.core.numbers import number
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, size_of
 from cystviewer.formats.tables import read_table, table_bytes
 
 _COLUMNS = {
@@ -18,6 +20,8 @@ _COLUMNS = {
     "image_height": (),
     "score": ("confidence",),
 }
+MEASURED = ("segment", "ruler", "findings")
+"""The kinds of row that are not boxes."""
 _CORNERS = ("x0", "y0", "x1", "y1")
 
 
@@ -25,7 +29,9 @@ def read(path: Path) -> BoxSet:
     """An image with a bad row is left out whole, since a part of its boxes would pass for all of them."""
     images: dict[str, BoxedImage] = {}
     problems, spoiled = [], set()
-    for line, row in read_table(path, _COLUMNS, [("image", *_CORNERS)]):
+    for line, row in read_table(path, _COLUMNS | {"kind": ()}, [("image", *_CORNERS)]):
+        if row.get("kind", "").casefold() in MEASURED:
+            continue
         name = row.get("image", "")
         try:
             if not name or len(row) == 1:
@@ -43,11 +49,14 @@ def read(path: Path) -> BoxSet:
     return BoxSet([image for name, image in images.items() if name not in spoiled], problems=problems)
 
 
-def to_bytes(boxes: BoxSet) -> bytes:
+def to_bytes(boxes: BoxSet, measured: Sequence[Mapping[str, object]] = ()) -> bytes:
+    """The `measured` rows bring further columns."""
     rows: list[list[object]] = []
     for image in boxes.images:
         size = image.size or ("", "")
         rows += [[image.name, box.label, *box.corners, box.frame, *size, box.score] for box in image.boxes]
         if not image.boxes:
             rows.append([image.name, *[""] * 6, *size, ""])
-    return table_bytes(list(_COLUMNS), rows)
+    header = list(dict.fromkeys([*_COLUMNS, *(name for row in measured for name in row)]))
+    rows = [[*row, "box" if row[1] else "negative", *[""] * len(header)][: len(header)] for row in rows]
+    return table_bytes(header, [*rows, *([row.get(name) for name in header] for row in measured)])

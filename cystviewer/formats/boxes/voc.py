@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from defusedxml.ElementTree import fromstring
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, number, size_of
+from cystviewer.core.numbers import number
+from cystviewer.formats.boxes.sets import BoxedImage, size_of
 from cystviewer.formats.limits import annotation_bytes
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")

@@ -7,9 +7,10 @@ import yaml
 
 from cystviewer.core import Box
 from cystviewer.core.errors import blaming
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, number, read_each
-from cystviewer.formats.images import SUFFIXES
+from cystviewer.core.numbers import number
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, read_each
 from cystviewer.formats.limits import annotation_bytes
+from cystviewer.formats.references import SUFFIXES
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt")
 _NOT_LABELS = re.compile(r"classes|labels|train|val|valid|test|trainval|readme.*|licen[cs]e|notes", re.IGNORECASE)

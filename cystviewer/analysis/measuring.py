@@ -1,0 +1,136 @@
+"""Sizes and values of segments, and lengths."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cystviewer.analysis.mask_tools import voxel_size
+from cystviewer.core import Image, Region, Segment
+
+
+class SliceMeasures(NamedTuple):
+    frame: int
+    voxels: int
+    total: float
+    squares: float
+    """Of the values' distances from their own mean."""
+    longest: float
+    perpendicular: float
+    ends: np.ndarray
+    """(2, 2, 2): both diameters, as two (row, col) points each."""
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Lengths are in `unit`, mm or px, and the area in its square."""
+
+    unit: str
+    voxels: int
+    longest: float
+    """On an acquired slice, as RECIST asks."""
+    perpendicular: float
+    """The width across the longest diameter, on its slice."""
+    area: float
+    """Of the largest slice."""
+    volume_ml: float | None
+    mean: float
+    sd: float
+    frame: int
+    """Where the diameters are."""
+    ends: np.ndarray
+    empty_slices: int
+    """Between its first and its last. The volume leaves them out."""
+
+
+def measure(segment: Segment, image: Image) -> Measures | None:
+    """None for an empty segment."""
+    return combined(slice_measures(segment, image), image)
+
+
+def slice_measures(segment: Segment, image: Image) -> list[SliceMeasures]:
+    found, spacing = [], voxel_size(image)[1:]
+    for part in segment.frames():
+        frames, rows, cols = part.extent
+        pixels = image.read(frames.start, Region(cols.start, rows.start, cols.stop, rows.stop))
+        values = pixels[part.crop[0]].mean(axis=1, dtype=float)
+        longest, perpendicular, ends = _diameters(part.crop[0], spacing)
+        squares = float(values.var() * len(values))
+        found.append(
+            SliceMeasures(
+                frames.start, len(values), values.sum(), squares, longest, perpendicular, ends + part.origin[1:]
+            )
+        )
+    return found
+
+
+def combined(slices: Iterable[SliceMeasures], image: Image) -> Measures | None:
+    if not (slices := list(slices)):
+        return None
+    frames, counts, totals, squares = np.array([one[:4] for one in slices]).T
+    widest, pixel_area = max(slices, key=lambda one: one.longest), float(voxel_size(image)[1:].prod())
+    mean, thickness = totals.sum() / counts.sum(), _thicknesses(image)
+    return Measures(
+        "mm" if image.spacing_mm[2] else "px",
+        int(counts.sum()),
+        widest.longest,
+        widest.perpendicular,
+        float(counts.max()) * pixel_area,
+        None if thickness is None else float(counts @ thickness[frames.astype(int)]) * pixel_area / 1000,
+        float(mean),
+        math.sqrt((squares.sum() + counts @ (totals / counts - mean) ** 2) / counts.sum()),
+        widest.frame,
+        widest.ends,
+        int(np.ptp(frames)) + 1 - len(slices),
+    )
+
+
+def _thicknesses(image: Image) -> np.ndarray | None:
+    """Of each frame, in mm. A single picture and a clip have no volume."""
+    if image.shape[0] == 1 or not np.isfinite(between := voxel_size(image)[0]):
+        return None
+    return np.diff(image.geometry.slabs)[:, 0] if image.geometry else np.full(image.shape[0], between)
+
+
+def _diameters(mask: np.ndarray, spacing: np.ndarray) -> tuple[float, float, np.ndarray]:
+    points = _outline_points(mask, spacing)
+    scaled = points * spacing
+    spans = np.linalg.norm(scaled[:, None] - scaled, axis=2)
+    first, second = np.unravel_index(spans.argmax(), spans.shape)
+    along = (scaled[second] - scaled[first]) / spans.max()
+    across = np.array([-along[1], along[0]])
+    offsets = (scaled - scaled[first]) @ across
+    # The second line is drawn where the outline is farthest from the first.
+    foot = scaled[first] + along * ((scaled[[offsets.argmin(), offsets.argmax()]].mean(axis=0) - scaled[first]) @ along)
+    crossing = (foot + np.outer([offsets.min(), offsets.max()], across)) / spacing
+    return float(spans.max()), float(np.ptp(offsets)), np.array([points[[first, second]], crossing])
+
+
+def _outline_points(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The convex hull of the outline, between pixels.
+
+    The corners of pixels overstate a round shape's diameter by about a pixel, and their centres understate it. So the
+    edge is where the slightly blurred mask crosses one half, and never inside a pixel's centre.
+    """
+    down, across = np.minimum(1.1 * spacing.max() / spacing, 3).tolist()
+    soft = cv2.GaussianBlur(np.pad(mask, 8).astype(np.float32), (0, 0), across, sigmaY=down) - 0.5
+    found = []
+    for turned, order in ((soft, [0, 1]), (soft.T, [1, 0])):
+        rows, cols = np.nonzero((turned[:, 1:] > 0) != (turned[:, :-1] > 0))
+        here, beside = turned[rows, cols], turned[rows, cols + 1]
+        found.append(np.column_stack([rows, cols + here / (here - beside)])[:, order] - 8)
+    centres = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)[:, ::-1]
+    # A line or a dot is too thin for the blur, and is as long and wide as its pixels.
+    reach = 0.5 if min(mask.shape) < 3 or not (soft > 0).any() else 0.01
+    found += [centres + step for step in reach * np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])]
+    return cv2.convexHull(np.vstack(found).astype(np.float32)).reshape(-1, 2).astype(float)
+
+
+def length(start: Sequence[float], end: Sequence[float], image: Image) -> float:
+    """Between two (frame, row, col) points, in mm or else in pixels."""
+    if image.geometry:
+        return math.dist(*image.geometry.to_patient([start, end]))
+    return math.hypot(*(np.subtract(end, start)[1:] * voxel_size(image)[1:]))

@@ -1,0 +1,1 @@
+"""Masks in and out: DICOM SEG, RTSTRUCT, NIfTI, NRRD, pictures and COCO."""

@@ -1,0 +1,74 @@
+"""What every mask format is read into."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cystviewer.analysis.resampling import moved
+from cystviewer.core import FileError, Geometry, Image, Segment
+
+Note = Callable[[str], None]
+MAX_SEGMENTS = 255
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """Its header: what it says of its image, and the way to its segments."""
+
+    path: Path
+    place: Callable[[Image, Note], list[Segment]]
+    """Puts them on an image's grid."""
+    shape: tuple[int, ...] = ()
+    geometry: Geometry | None = None
+    uids: frozenset[str] = frozenset()
+    """Of the DICOM series and instances that it refers to."""
+    space: str = ""
+
+
+def on_grid(
+    path: Path, segments: list[Segment], shape: tuple[int, ...], geometry: Geometry | None, image: Image, note: Note
+) -> list[Segment]:
+    """By their place in the patient where both have one, and else voxel for voxel."""
+    if not (geometry and image.geometry):
+        if shape[:3] != image.shape[:3]:
+            sizes = ["{2} × {1} × {0}".format(*one) for one in (shape, image.shape)]
+            raise FileError(path, f"is {sizes[0]} pixels, but {image.name} is {sizes[1]}")
+        return segments
+    placed = [moved(one, geometry, image.geometry, image.shape) for one in segments]
+    shares = [share_inside(one, geometry, image) for one in segments]
+    return checked(path, placed, shares, image, note)
+
+
+def share_inside(segment: Segment, geometry: Geometry, image: Image) -> float:
+    """Of a sample of the segment's voxels."""
+    assert image.geometry
+    step = 1 + int((segment.crop.size / 200_000) ** 0.5)
+    voxels = np.argwhere(segment.crop[:, ::step, ::step]) * (1, step, step) + segment.origin
+    points = geometry.to_patient(voxels if len(voxels) else [segment.origin])
+    within = image.geometry.to_index(points)[:, 1:] + 0.5
+    on_frame = image.geometry.frames_at(image.geometry.locate(points)[:, 0]) >= 0
+    return float(np.mean(on_frame & ((within >= 0) & (within <= image.shape[1:3])).all(axis=1)))
+
+
+def checked(path: Path, placed: list[Segment], shares: list[float], image: Image, note: Note) -> list[Segment]:
+    """Those that reach the image. What is cut off is told, and a file that misses the image is refused."""
+    if placed and not any(one.crop.size for one in placed):
+        raise FileError(path, f"lies outside {image.name}: by their positions in the patient, the two do not meet")
+    for one, share in zip(placed, shares, strict=True):
+        if not one.crop.size:
+            note(f"{path.name}: '{one.label}' covers no voxel of {image.name}, and is left out.")
+        elif share < 0.99:
+            note(f"{path.name}: {1 - share:.0%} of '{one.label}' lies outside {image.name}, and is cut off.")
+    return [one for one in placed if one.crop.size]
+
+
+def hex_colour(shares: "np.typing.ArrayLike") -> str | None:
+    """From red, green and blue between 0 and 1."""
+    values = np.clip(np.round(np.multiply(shares, 255)), 0, 255).astype(int).tolist()
+    return "#{:02x}{:02x}{:02x}".format(*values) if len(values) == 3 else None
+
+
+def colour_shares(colour: str | None) -> list[float]:
+    return [value / 255 for value in bytes.fromhex((colour or "#ffff00")[1:])]

@@ -1,0 +1,192 @@
+"""What goes into and out of a study: imports, exports and reports."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtCore import QObject, QSize, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QWidget
+
+from cystviewer.models import Context
+from cystviewer.study.entry import Entry
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.records import now
+from cystviewer.study.review import Review, counted
+from cystviewer.ui.dialogs import Choice, Form
+from cystviewer.ui.session import Session
+from cystviewer.ui.widgets import icon, label
+from cystviewer.workflows import exporting
+from cystviewer.workflows.importing import Incoming, bring_in, prepare_import
+from cystviewer.workflows.tally import Tally
+
+ANNOTATION_FILES = "Annotations (*.json *.csv *.tsv *.xml *.txt *.yaml *.yml *.dcm *.nii *.nii.gz *.nrrd *.png *.tif *.tiff);;All files (*)"
+_EXPORTS = {
+    "seg": ("DICOM SEG", ""),
+    "nifti": ("NIfTI", ""),
+    "nrrd": ("NRRD for 3D Slicer", ""),
+    "masks": ("PNG masks", ""),
+    "nnunet": ("nnU-Net set", ""),
+    "coco": ("COCO", ".json"),
+    "yolo": ("YOLO", ""),
+    "voc": ("Pascal VOC", ""),
+    "csv": ("CSV", ".csv"),
+}
+
+
+class Exchange(QObject):
+    def __init__(self, window: QWidget, session: Session, menu: QMenu) -> None:
+        super().__init__(session)
+        self._window, self._session = window, session
+        imports, exports, reports = self._menus = [
+            menu.addMenu(one) for one in ("Import", "Export reviewed images", "Report")
+        ]
+        imports.addAction("Masks for this image (SEG, RTSTRUCT, NIfTI, NRRD, PNG)…", self._choose_masks)
+        imports.addAction(
+            "A file for any images (also COCO, CSV, YOLO's data.yaml)…", partial(self._choose_import, False)
+        )
+        imports.addAction("A folder (also YOLO, Pascal VOC, labelme, nnU-Net)…", partial(self._choose_import, True))
+        for name, (title, _) in _EXPORTS.items():
+            exports.addAction(f"As {title}…", partial(self._choose_export, name))
+        for title, suffix in (("page to print", ".html"), ("table (CSV)", ".csv")):
+            reports.addAction(f"Slides signed today: {title}…", partial(self._choose_report, suffix, True))
+            reports.addAction(f"All slides: {title}…", partial(self._choose_report, suffix, False))
+        reports.addSeparator()
+        for title, suffix in (("page to print", ".html"), ("table (CSV)", ".csv")):
+            reports.addAction(f"My measurements and findings: {title}…", partial(self._choose_measurements, suffix))
+        session.study_changed.connect(self._update)
+        self._update()
+
+    def _update(self) -> None:
+        for menu in self._menus:
+            menu.menuAction().setEnabled(bool(self._session.review))
+
+    @property
+    def _review(self) -> Review:
+        assert self._session.review
+        return self._session.review
+
+    def _choose_masks(self) -> None:
+        entry, start = self._session.entry, str(self._review.study.root)
+        if files := QFileDialog.getOpenFileNames(self._window, "Import masks for this image", start, ANNOTATION_FILES)[
+            0
+        ]:
+            self.import_files(list(map(Path, files)), entry)
+
+    def _choose_import(self, folder: bool) -> None:
+        start = str(self._review.study.root.parent)
+        if folder:
+            path = QFileDialog.getExistingDirectory(self._window, "Import", start)
+        else:
+            path = QFileDialog.getOpenFileName(self._window, "Import", start, ANNOTATION_FILES)[0]
+        if path:
+            self.import_files([Path(path)])
+
+    def import_files(self, paths: Sequence[Path], only: Entry | None = None) -> None:
+        review = self._review
+
+        def prepared(incoming: Incoming) -> None:
+            self._session.mask_task.submit(
+                partial(bring_in, review, incoming), partial(self._tell, "Imported"), self._session.refuse
+            )
+
+        self._session.file_task.start(
+            "Importing", partial(prepare_import, review.study, paths, only.key if only else None), prepared
+        )
+
+    def _tell(self, verb: str, tally: Tally) -> None:
+        for problem in tally.problems:
+            self._session.report(problem)
+        if tally.images or not tally.problems:
+            problems = [f"{counted(len(tally.problems), 'problem')}."] if tally.problems else []
+            self._session.say(" ".join([f"{verb} {tally}.", *problems, *tally.notes]))
+
+    def _choose_target(self, title: str, ending: str, suffix: str) -> Path | None:
+        """A folder of DICOM is often named after its patient, so the proposed name leaves it out."""
+        study = self._review.study
+        named = "" if any(entry.ref.series for entry in study.entries.values()) else f"{study.root.name} "
+        proposed = study.root.parent / f"{named}{ending}{suffix}"
+        name = QFileDialog.getSaveFileName(self._window, title, str(proposed), f"*{suffix}" if suffix else "")[0]
+        return Path(name if name.lower().endswith(suffix) else name + suffix) if name else None
+
+    def _choose_export(self, format_name: str) -> None:
+        title, suffix = _EXPORTS[format_name]
+        if out := self._choose_target(f"Export as {title}" + ("" if suffix else ": name a new folder"), title, suffix):
+            self.export(format_name, out)
+
+    def export(self, format_name: str, out: Path) -> None:
+        """The outlined image on screen is what a reader most often means, so she is asked if it is not yet reviewed."""
+        review, entry, task = self._review, self._session.entry, self._session.file_task
+
+        def write() -> None:
+            task.start(
+                "Exporting", partial(exporting.export, review, format_name, out), partial(self._tell, "Exported")
+            )
+
+        def previewed(pictures: list[tuple[str, np.ndarray]]) -> None:
+            PreviewDialog(self._window, pictures, write) if pictures else write()
+
+        def begin(mark: bool) -> None:
+            with self._session.guarded():
+                if mark and entry:
+                    review.set_reviewed(entry)
+                task.start("Preparing", partial(exporting.previews, review, format_name), previewed)
+
+        self._session.save_now()
+        if entry and review.state(entry) == "in progress" and Outlining(review, entry).outlines:
+            text = f"Only reviewed images are exported, and {entry.title} is not marked so. Have you finished it?"
+            Choice(self._window, "Export this image too?", text, "Mark it reviewed", "Leave it out", begin)
+        else:
+            begin(False)
+
+    def _choose_report(self, suffix: str, today: bool) -> None:
+        day = now().date()
+        if out := self._choose_target("Save the report", f"results {day}", suffix):
+            self.report(out, day if today else None)
+
+    def _choose_measurements(self, suffix: str) -> None:
+        if out := self._choose_target("Save the measurements", f"measurements {now().date()}", suffix):
+            self.measurements(out)
+
+    def measurements(self, out: Path) -> None:
+        """Of this reader alone, who may be blind to the others."""
+        self._write(out, partial(exporting.write_measurements, [self._review], out))
+
+    def report(self, out: Path, day: date | None) -> None:
+        """Of every reader's slides."""
+        mine = self._review
+
+        def write(_: Context) -> str:
+            return exporting.write_sheet(
+                [Review(mine.study, name) for name in mine.study.readers or [mine.reader]], out, day
+            )
+
+        self._write(out, write)
+
+    def _write(self, out: Path, work: Callable[[Context], str]) -> None:
+        """A page opens in the browser, which prints it."""
+
+        def done(what: str) -> None:
+            self._session.say(f"Wrote {what} to {out}.")
+            if out.suffix == ".html":
+                QDesktopServices.openUrl(QUrl.fromLocalFile(str(out)))
+
+        self._session.file_task.start("Writing the report", work, done)
+
+
+class PreviewDialog(Form):
+    def __init__(self, parent: QWidget, pictures: list[tuple[str, np.ndarray]], write: Callable[[], None]) -> None:
+        super().__init__(parent, "Check for names", "No name shows: export")
+        self.apply, self.pictures = write, QListWidget(viewMode=QListWidget.ViewMode.IconMode)  # type: ignore[method-assign]
+        self.pictures.setMovement(QListWidget.Movement.Static)
+        self.pictures.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.pictures.setIconSize(QSize(420, 420))
+        for title, pixels in pictures:
+            self.pictures.addItem(QListWidgetItem(icon(pixels), title))
+        self.resize(940, 600)
+        advice = (
+            "These will be passed on as they show here. If one shows a name, cancel and take its reviewed mark away."
+        )
+        self.lay_out(label(advice, wrap=True), self.pictures)

@@ -1,0 +1,185 @@
+"""The forms for the image's findings and for the selected segment's."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, get_args
+
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu, QPushButton, QScrollArea, QWidget
+
+from cystviewer.core import CystViewerError, Question
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.reports.measurements import answer_text
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.records import Outline
+from cystviewer.ui.dialogs import Form
+from cystviewer.ui.segments import Segments
+from cystviewer.ui.session import Session
+from cystviewer.ui.widgets import button, column, label, row
+from cystviewer.workflows.consensus import is_consensus, voters
+
+
+class FindingsPanel(QWidget):
+    def __init__(self, session: Session, segments: Segments, models: Callable[[], Sequence[LoadedModel]]) -> None:
+        super().__init__()
+        self._session, self._segments, self._models = session, segments, models
+        self.fields: dict[str, Any] = {}
+        self._built_for: object = None
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.add, self.remove, menu = button("Add a finding…", self._ask), QPushButton("Remove   "), QMenu(self)
+        self.remove.setMenu(menu)
+        menu.aboutToShow.connect(partial(self._list_removable, menu))
+        column(self._scroll, row(self.add, self.remove), inside=self)
+        for signal in (segments.changed, session.work_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def showEvent(self, event: object) -> None:
+        self._refresh()
+
+    def _questions(self) -> list[Question]:
+        """The study's own, and those of the models that take this image."""
+        review, shown = self._session.review, self._session.shown
+        if not (review and shown):
+            return []
+        asked = [one for model in self._models() if model.takes(shown.image) for one in model.model.questions]
+        return list({one.name: one for one in [*asked, *review.study.questions]}.values())
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        own, questions = self._segments.own, self._questions()
+        outline = own.find(self._segments.current.id) if own and self._segments.current else None
+        self.add.setEnabled(bool(own))
+        self.remove.setEnabled(bool(own and own.review.study.questions))
+        if (
+            wanted := (own and (own.review, own.entry), outline and (outline.id, outline.label), questions)
+        ) != self._built_for:
+            self._built_for = wanted
+            self._build(own, outline, questions)
+        for one in (one for one in questions if own and one.name in self.fields):
+            assert own
+            answer, field = (
+                own.answers(outline if one.about == "segment" else None).get(one.name),
+                self.fields[one.name],
+            )
+            text = answer_text(answer.value) if answer else ""
+            if isinstance(field, QComboBox):
+                field.setCurrentIndex(max(0, field.findData(text)))
+            elif not field.hasFocus():
+                field.setText(text)
+
+    def _build(self, own: Outlining | None, outline: Outline | None, questions: list[Question]) -> None:
+        self._session.flushing.emit()
+        self.fields, page = {}, QWidget()
+        form = QFormLayout(page, rowWrapPolicy=QFormLayout.RowWrapPolicy.WrapAllRows)
+        if not questions:
+            form.addRow(
+                label(
+                    "Findings are what each reader records about an image or a segment, such as a stage. Add one for this study.",
+                    wrap=True,
+                )
+            )
+        for about, title in (
+            ("image", "This image"),
+            ("segment", f"The segment '{outline.label}'" if outline else "Each segment"),
+        ):
+            if not (own and (asked := [one for one in questions if one.about == about])):
+                continue
+            form.addRow(label(title, bold=True))
+            if about == "segment" and not outline:
+                form.addRow(label("Draw or select a segment to record its findings.", wrap=True))
+                continue
+            for one in asked:
+                self.fields[one.name] = field = self._field(own, one, outline if about == "segment" else None)
+                form.addRow(label(one.text + _votes(own, one), wrap=True), field)
+        self._scroll.setWidget(page)
+
+    def _field(self, own: Outlining, question: Question, outline: Outline | None) -> QWidget:
+        """It keeps its own image and segment, so that text which is still being typed goes to no other."""
+
+        def record(text: str) -> None:
+            with self._session.guarded():
+                own.answer(question, question.answer(text.strip()).value if text.strip() else None, outline)
+
+        if question.kind in ("number", "note"):
+            line = QLineEdit(placeholderText="a number" if question.kind == "number" else "")
+            pause = QTimer(line, singleShot=True, interval=700, timeout=lambda: record(line.text()))
+
+            def finished() -> None:
+                if pause.isActive():
+                    pause.stop()
+                    record(line.text())
+
+            line.textEdited.connect(lambda: pause.start())
+            line.editingFinished.connect(finished)
+            self._session.flushing.connect(line.editingFinished)
+            return line
+        choice = QComboBox(focusPolicy=Qt.FocusPolicy.ClickFocus)
+        choice.wheelEvent = lambda event: event.ignore()  # scrolling the form must not change an answer
+        for text in ("", *(question.choices or ("yes", "no"))):
+            choice.addItem(text or "not answered", text)
+        choice.activated.connect(lambda: record(choice.currentData()))
+        return choice
+
+    def _ask(self) -> None:
+        def declare(question: Question) -> None:
+            assert self._session.review
+            self._session.review.study.declare(question)
+            self._refresh()
+
+        QuestionDialog(self, declare)
+
+    def _list_removable(self, menu: QMenu) -> None:
+        menu.clear()
+        if review := self._session.review:
+            for one in review.study.questions:
+                menu.addAction(one.text.replace("&", "&&"), partial(self._withdraw, one.name))
+
+    def _withdraw(self, name: str) -> None:
+        assert self._session.review
+        self._session.review.study.withdraw(name)
+        self._refresh()
+
+
+def _votes(own: Outlining, question: Question) -> str:
+    """For the adjudicator: what the readers said."""
+    said = []
+    for voter in voters(own.review.study, own.entry) if is_consensus(own.review.reader) else ():
+        subjects = voter.outlines if question.about == "segment" else [None]
+        answers = [answer_text(one.value) for subject in subjects if (one := voter.answers(subject).get(question.name))]
+        said += [f"{voter.review.reader}: {', '.join(answers)}"] if answers else []
+    return f"\n({'; '.join(said)})" if said else ""
+
+
+class QuestionDialog(Form):
+    def __init__(self, parent: QWidget, done: Callable[[Question], None]) -> None:
+        super().__init__(parent, "Add a finding", "Add")
+        self._done, self.name, self.kind, self.about = (
+            done,
+            QLineEdit(placeholderText="Stage"),
+            QComboBox(),
+            QComboBox(),
+        )
+        self.choices = QLineEdit(placeholderText="Separated by commas or semicolons")
+        self.kind.addItems(get_args(Question.__annotations__["kind"]))
+        self.about.addItems(["image", "segment"])
+        self.kind.currentTextChanged.connect(lambda kind: self.choices.setEnabled(kind == "choice"))
+        form = QFormLayout()
+        for title, field in (
+            ("Name", self.name),
+            ("Kind", self.kind),
+            ("Choices", self.choices),
+            ("About each", self.about),
+        ):
+            form.addRow(title, field)
+        self.lay_out(label("Every reader of this study gets it in her form.", wrap=True), form)
+        self.name.setFocus()
+
+    def apply(self) -> None:
+        name, kind, text = " ".join(self.name.text().split()), self.kind.currentText(), self.choices.text()
+        if "=" in name:
+            raise CystViewerError("a finding's name cannot hold '='.")
+        choices = dict.fromkeys(filter(None, map(str.strip, text.split(";" if ";" in text else ","))))
+        self._done(Question(name, name, kind, tuple(choices) if kind == "choice" else (), self.about.currentText()))

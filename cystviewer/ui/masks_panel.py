@@ -1,0 +1,229 @@
+"""The tools for segments, their list, and the selected one's measures."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QGridLayout,
+    QHeaderView,
+    QInputDialog,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+from superqt.utils import signals_blocked
+
+from cystviewer.analysis.measuring import length
+from cystviewer.core.numbers import number
+from cystviewer.reports.measurements import length_text, measure_texts, origin_text
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.records import Outline, Ruler
+from cystviewer.study.review import MaskSuggestion
+from cystviewer.study.study import label_key
+from cystviewer.ui import tools
+from cystviewer.ui.mask_actions import MaskActions
+from cystviewer.ui.overlay import SUGGESTED
+from cystviewer.ui.review_actions import ReviewActions
+from cystviewer.ui.segments import Segments
+from cystviewer.ui.session import Session
+from cystviewer.ui.view import View
+from cystviewer.ui.widgets import ActionButton, ElidingLabel, column, label, row
+from cystviewer.workflows.consensus import is_consensus, voters
+
+NEW_LABEL = "New label…"
+NO_FOCUS = Qt.FocusPolicy.NoFocus
+
+
+class ToolOptions(QWidget):
+    """Those of the tool in hand."""
+
+    def __init__(self, session: Session, view: View, actions: MaskActions) -> None:
+        super().__init__()
+        self._session, self._view, self._actions = session, view, actions
+        self.size, self.name = QDoubleSpinBox(minimum=0.001, maximum=9999, keyboardTracking=False), label()
+        self.size.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+        self.low, self.high = (QLineEdit(placeholderText="like the point") for _ in range(2))
+        self.hint, self._values = label(wrap=True), QWidget()
+        self.hint.setStyleSheet("font-size: 8pt")
+        column(row(label("Values"), self.low, label("to"), self.high), inside=self._values).setContentsMargins(
+            0, 0, 0, 0
+        )
+        column(self.hint, row(self.name, self.size, grows=self.size), self._values, inside=self).setContentsMargins(
+            0, 0, 0, 0
+        )
+        self.size.valueChanged.connect(self._sized)
+        for name in ("low", "high"):
+            getattr(self, name).textChanged.connect(partial(self._limited, name))
+        actions.tool_changed.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        tool, options, shown = self._actions.tool, self._actions.options, self._view.shown
+        grows = isinstance(tool, tools.Grow)
+        self.hint.setText(
+            tool.hint if tool else "Choose a tool. The wheel turns the slices, and the right button sets the window."
+        )
+        self.name.setText("Reach" if grows else "Width")
+        with signals_blocked(self.size):
+            self.size.setDecimals(3 if options.width < 0.5 else 1)
+            self.size.setValue(options.reach if grows else options.width)
+            self.size.setSuffix(" mm" if shown and shown.image.spacing_mm[2] else " px")
+        for widget in (self.name, self.size):
+            widget.setVisible(grows or isinstance(tool, tools.Brush))
+        self._values.setVisible(grows or isinstance(tool, tools.ThresholdBrush))
+
+    def _sized(self, value: float) -> None:
+        setattr(self._actions.options, "reach" if isinstance(self._actions.tool, tools.Grow) else "width", value)
+
+    def _limited(self, name: str, text: str) -> None:
+        value = None
+        with suppress(ValueError):
+            value = number(text)
+        setattr(self._actions.options, name, value)
+        getattr(self, name).setStyleSheet("border: 1px solid red" if value is None and text.strip() else "")
+
+
+class MasksPanel(QWidget):
+    def __init__(
+        self, session: Session, view: View, segments: Segments, actions: MaskActions, review: ReviewActions
+    ) -> None:
+        super().__init__()
+        self._session, self._view, self._segments, self._actions = session, view, segments, actions
+        self._items: list[Outline | MaskSuggestion | Ruler | None] = []
+        self._rows: list[tuple[str, ...]] = []
+        self.title, self.figures, self.options = ElidingLabel(), label(wrap=True), ToolOptions(session, view, actions)
+        self.title.setStyleSheet("font-weight: bold")
+        self.figures.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        grid = QGridLayout(spacing=4)
+        for at, action in enumerate([*actions.tools.values(), actions.pan, actions.follow, actions.interpolate]):
+            grid.addWidget(ActionButton(action), *divmod(at, 2))
+        self.verdict = QWidget()
+        column(row(ActionButton(review.accept), ActionButton(review.reject)), inside=self.verdict).setContentsMargins(
+            0, 0, 0, 0
+        )
+        self.objects = QTreeWidget(
+            rootIsDecorated=False, uniformRowHeights=True, headerHidden=True, focusPolicy=NO_FOCUS
+        )
+        self.objects.setColumnCount(3)
+        self.objects.setMinimumHeight(48)
+        self.objects.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.labels = QComboBox(
+            focusPolicy=NO_FOCUS, toolTip="For the selected segment, and for new ones. All readers share the list."
+        )
+        self.labels.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        more, self.menu = QPushButton("More   ", focusPolicy=NO_FOCUS), QMenu(self)
+        more.setMenu(self.menu)
+        actions.new.setIconText("New")
+        column(
+            self.title,
+            grid,
+            self.options,
+            self.verdict,
+            self.objects,
+            row(ActionButton(actions.new), self.labels, more, grows=self.labels),
+            self.figures,
+            row(ActionButton(review.undo), ActionButton(review.redo)),
+            ActionButton(review.reviewed),
+            grows=self.objects,
+            inside=self,
+        )
+        self.menu.aboutToShow.connect(self._list_more)
+        self.labels.activated.connect(self._label_chosen)
+        self.objects.itemClicked.connect(self._clicked)
+        for signal in (segments.changed, segments.measured, session.work_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def showEvent(self, event: object) -> None:
+        self._refresh()
+
+    def _list_more(self) -> None:
+        self.menu.clear()
+        self.menu.addActions([*self._actions.tidy, self._actions.colour, self._actions.delete, self._actions.hide])
+        if not ((own := self._segments.own) and self._view.shown):
+            return
+        for ruler in own.rulers:
+            text = f"Delete the ruler of {self._length(ruler)}"
+            self.menu.addAction(text, partial(self._segments.edit, partial(Outlining.delete_ruler, ruler=ruler)))
+        for voter in voters(own.review.study, own.entry) if is_consensus(own.review.reader) else ():
+            text = f"Take the segments of {voter.review.reader} instead".replace("&", "&&")
+            self.menu.addAction(text, partial(self._segments.edit, partial(Outlining.take_from, other=voter)))
+
+    def _length(self, ruler: Ruler) -> str:
+        assert self._view.shown
+        return length_text(length(ruler.start, ruler.end, self._view.shown.image), self._view.shown.image)
+
+    def _label_chosen(self) -> None:
+        name, given = self.labels.currentData(), True
+        if name is None:
+            name, given = QInputDialog.getText(self, "New label", "Name")
+        if given and name.strip():
+            self._actions.relabel(" ".join(name.split()))
+        self._refresh()
+
+    def _clicked(self, cell: QTreeWidgetItem) -> None:
+        """Go to it."""
+        item, segments = self._items[self.objects.indexOfTopLevelItem(cell)], self._segments
+        if isinstance(item, Outline):
+            segments.select(item)
+            if measures := segments.measures.get(item.id):
+                self._view.go_to([measures.frame, *measures.ends[0].mean(axis=0)])
+        elif isinstance(item, Ruler):
+            for plane in (
+                plane for plane in self._view.planes if abs(item.start[plane.axis] - item.end[plane.axis]) < 0.5
+            ):
+                self._view.set_plane(plane.name)
+                break
+            self._view.go_to(item.start)
+        elif (
+            source := segments.snapshot.suggested.get(item) if item else segments.proposal and segments.proposal.segment
+        ):
+            self._view.go_to([(side.start + side.stop - 1) // 2 for side in source.extent])
+
+    def _refresh(self) -> None:
+        segments, own, shown = self._segments, self._segments.own, self._view.shown
+        if not self.isVisible():
+            return
+        self.verdict.setVisible(segments.waiting)
+        self.title.setText(f"{own.entry.title}  ·  {own.review.state(own.entry)}" if own else "No image")
+        names = list(
+            {label_key(name): name for name in [segments.label, *(own.review.study.labels if own else [])]}.values()
+        )
+        if [*sorted(names), None] != [self.labels.itemData(at) for at in range(self.labels.count())]:
+            self.labels.clear()
+            for name in [*sorted(names), None]:
+                self.labels.addItem(name.replace("_", " ") if name else NEW_LABEL, name)
+        self.labels.setCurrentIndex(self.labels.findData(names[0]))
+        current = segments.current
+        outlines = list({one.id: one for one in [*segments.snapshot.masks, *filter(None, [current])]}.values())
+        texts = {name: measure_texts(one, shown.image) for name, one in segments.measures.items() if one and shown}
+        listed: list[tuple[Any, ...]] = [
+            *([(None, SUGGESTED, "? proposed", "", segments.proposal.model)] if segments.proposal else []),
+            *((one, SUGGESTED, f"? {one.segment.label}", "", one.model) for one in segments.snapshot.suggested),
+            *(
+                (one, one.colour, one.label, texts.get(one.id, {}).get("Size", ""), origin_text(one))
+                for one in outlines
+            ),
+            *((one, tools.RULER, "ruler", self._length(one), "") for one in (own.rulers if own and shown else ())),
+        ]
+        self._items, rows = [one[0] for one in listed], [one[1:] for one in listed]
+        if rows != self._rows:
+            self._rows = rows
+            self.objects.clear()
+            for colour, name, *cells in rows:
+                (swatch := QPixmap(12, 12)).fill(QColor(colour))
+                (icon := QIcon(swatch)).addPixmap(swatch, QIcon.Mode.Selected)
+                QTreeWidgetItem(self.objects, [name.replace("_", " "), *cells]).setIcon(0, icon)
+        for at, item in enumerate(self._items):
+            self.objects.topLevelItem(at).setSelected(bool(current) and item == current)
+        figures = texts.get(current.id, {}) if current else {}
+        self.figures.setText("\n".join(f"{name}: {text}" for name, text in figures.items()))
+        self.figures.setVisible(bool(figures))

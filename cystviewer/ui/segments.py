@@ -1,0 +1,221 @@
+"""The segments of the image on screen: their masks, their measures, the selected one, and edits to them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from cachetools import LRUCache
+from qtpy.QtCore import QObject, Signal
+
+from cystviewer.analysis.measuring import Measures, SliceMeasures, combined, slice_measures
+from cystviewer.core import FileError, Segment
+from cystviewer.models import Context
+from cystviewer.study.entry import Entry
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.pieces import Mask
+from cystviewer.study.records import Outline
+from cystviewer.study.review import MaskSuggestion
+from cystviewer.study.suggestions import stored_mask
+from cystviewer.ui.loading import Shown
+from cystviewer.ui.screen import Style
+from cystviewer.ui.session import Session
+from cystviewer.ui.workers import Worker
+from cystviewer.workflows.consensus import disputed, is_consensus
+
+DISPUTED = "#ff5fd0"
+
+
+class Extra(NamedTuple):
+    """A mask that is not the reader's, with the words for it in the legend."""
+
+    mask: Mask
+    colour: str
+    style: Style
+    legend: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All in memory, so that drawing reads no file."""
+
+    shown: Shown | None = None
+    masks: dict[Outline, Mask] = field(default_factory=dict)
+    suggested: dict[MaskSuggestion, Mask] = field(default_factory=dict)
+    extras: Sequence[Extra] = ()
+
+
+class Proposal(NamedTuple):
+    """What a model outlined at the reader's prompt. It is hers alone, and is stored only once she accepts it."""
+
+    model: str
+    segment: Segment
+    prompts: dict[tuple[int, int], tuple[Any, ...]]
+    """By the axis and number of their slice."""
+
+
+class Segments(QObject):
+    changed = Signal()
+    measured = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session, self._measurer = session, Worker(self, "measures")
+        self.snapshot = Snapshot()
+        self.measures: dict[str, Measures | None] = {}
+        self.current: Outline | None = None
+        """What the tools draw into. A new one is stored with its first voxels."""
+        self.label = "lesion"
+        self.proposals: dict[Entry, list[Proposal]] = {}
+        """For each image: the latest last, and the earlier ones for undo."""
+        self.comparison: Callable[[Entry], Sequence[Extra]] | None = None
+        """Shown in place of the reader's own segments."""
+        self._slabs: LRUCache[Any, list[SliceMeasures]] = LRUCache(5000)
+        self._extras: tuple[object, Sequence[Extra]] = (None, ())
+        self._stored = False
+        session.shown_changed.connect(self._begin)
+        session.study_changed.connect(self._forget)
+        session.work_changed.connect(self._work_changed)
+
+    @property
+    def own(self) -> Outlining | None:
+        review, shown = self._session.review, self._session.shown
+        return Outlining(review, shown.entry) if review and shown else None
+
+    @property
+    def proposal(self) -> Proposal | None:
+        steps = self.proposals.get(self._session.shown.entry) if self._session.shown else None
+        return steps[-1] if steps else None
+
+    @property
+    def waiting(self) -> bool:
+        """For the reader's verdict."""
+        return bool(self.proposal or self.snapshot.suggested)
+
+    def _forget(self) -> None:
+        self.proposals.clear()
+        self.comparison, self.label = None, "lesion"
+
+    def _begin(self) -> None:
+        self.snapshot, self.measures, self._extras = Snapshot(), {}, (None, ())
+        self.select(next(iter(self.own.outlines), None) if self.own else None)
+        self.refresh()
+
+    def _work_changed(self, entries: list[Entry]) -> None:
+        if self._session.shown and self._session.shown.entry in entries:
+            self.refresh()
+
+    def select(self, outline: Outline | None) -> None:
+        self.current, self._stored = outline, bool(outline and self.own and self.own.find(outline.id))
+        self.label = outline.label if outline else self.label
+        self.changed.emit()
+
+    def target(self) -> Outline:
+        if not self.current:
+            assert self.own
+            self.select(self.own.new(self.label))
+        assert self.current
+        return self.current
+
+    def refresh(self, then: Callable[[], object] = lambda: None) -> None:
+        """After the edits that are waiting."""
+        if (own := self.own) and (shown := self._session.shown):
+            self._session.mask_task.submit(
+                partial(self._read, own, shown), partial(self._take, then), self._session.report
+            )
+
+    def _read(self, own: Outlining, shown: Shown) -> Snapshot:
+        masks, suggested = {}, {}
+        for outline in own.outlines:
+            try:
+                masks[outline] = own.mask(outline)
+            except FileError as error:
+                masks[outline] = Mask(shown.image.shape[:3], {})
+                self._session.mask_task.post(self._session.report, error)
+        for one in own.review.mask_suggestions(own.entry):
+            suggested[one] = stored_mask(own.entry, one.model, one.segment)
+        if self._extras[0] != (key := (shown.entry, self.comparison)):
+            self._extras = key, self.comparison(shown.entry) if self.comparison else _disputes(own)
+        return Snapshot(shown, masks, suggested, self._extras[1])
+
+    def _take(self, then: Callable[[], object], snapshot: Snapshot) -> None:
+        then()
+        if snapshot.shown is not self._session.shown:
+            return
+        before, self.snapshot = self.snapshot, snapshot
+        known = {one.id: one for one in snapshot.masks}
+        if self.current and self.current.id in known:
+            self.current, self._stored = known[self.current.id], True
+        elif self._stored or (not self.current and known.keys() - {one.id for one in before.masks}):
+            self.current = next(reversed(known.values()), None)
+            self._stored = bool(self.current)
+        self.changed.emit()
+        self._measurer.submit(partial(self._measure, snapshot), partial(self._measured, snapshot), self._session.report)
+
+    def _measure(self, snapshot: Snapshot) -> dict[str, Measures | None]:
+        """Only the slabs that have changed are measured again."""
+        assert snapshot.shown
+        image, found = snapshot.shown.image, {}
+        for outline, mask in snapshot.masks.items():
+            slices = []
+            for slab, pieces in mask.pieces.items():
+                if snapshot is not self.snapshot:
+                    return {}
+                if (
+                    key := (snapshot.shown.entry.known, image.spacing_mm, *(one.name for one in pieces))
+                ) not in self._slabs:
+                    self._slabs[key] = slice_measures(mask.slab(slab).segment(), image)
+                slices += self._slabs[key]
+            found[outline.id] = combined(slices, image)
+        return found
+
+    def _measured(self, snapshot: Snapshot, measures: dict[str, Measures | None]) -> None:
+        if snapshot is self.snapshot:
+            self.measures = measures
+            self.measured.emit()
+
+    def edit(self, change: Callable[[Outlining], object], then: Callable[[], object] = lambda: None) -> None:
+        """In the order given, off the Qt thread, on the image that is on screen now."""
+        if own := self.own:
+            self._session.mask_task.submit(partial(change, own), failed=self._session.refuse)
+            self.refresh(then)
+
+    def edit_slowly(self, title: str, change: Callable[[Outlining, Context], object]) -> None:
+        """With progress, and a way to cancel."""
+        if own := self.own:
+            self._session.mask_task.start(title, partial(change, own), lambda _: None, self._session.refuse)
+
+    def paint(
+        self, make: Callable[[], Segment], erase: bool = False, then: Callable[[], object] = lambda: None
+    ) -> None:
+        self.accept_to_correct()
+        if self.current or not erase:
+            outline = self.target()
+            self.edit(lambda own: own.paint(outline, make(), erase), then)
+        else:
+            then()
+
+    def accept_to_correct(self) -> None:
+        """Changing a suggestion accepts it."""
+        if self.proposal or (self.snapshot.suggested and not self.current):
+            self.judge(True)
+
+    def judge(self, accepted: bool) -> None:
+        """A proposal goes into the selected segment, and a scan's suggestion becomes a segment of its own."""
+        assert self.own
+        if proposal := self.proposal:
+            steps, outline = self.proposals.pop(self.own.entry), self.target() if accepted else None
+            if outline:
+                self.edit(lambda own: own.paint(outline, steps[-1].segment, model=proposal.model))
+        elif suggestion := next(iter(self.snapshot.suggested), None):
+            made = self.own.new(suggestion.segment.label, suggested_by=suggestion.model) if accepted else None
+            self.snapshot.suggested.pop(suggestion)
+            self.edit(lambda own: own.judge(suggestion, made))
+            if made:
+                self.select(made)
+        self.changed.emit()
+
+
+def _disputes(own: Outlining) -> list[Extra]:
+    found = disputed(own.review.study, own.entry) if is_consensus(own.review.reader) else None
+    return [Extra(Mask.of(found), DISPUTED, "hatched", "hatched: the readers differ")] if found else []

@@ -1,0 +1,1 @@
+"""Click or box to segment."""
