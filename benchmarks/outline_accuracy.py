@@ -58,9 +58,8 @@ def ovarian(method: str, folds: str = "34", count: int = 100) -> None:
             prompts.append(correction(found.mask[0], truth.mask[0]))
     exact, rough, *clicked = np.mean(rows, axis=0).round(3).tolist()
     first, *_, last = np.median(np.reshape(seconds, (-1, 4)), axis=0) * 1000
-    print(
-        f"{method}: Dice {clicked} after 0 to 3 clicks, worst {np.min(rows, axis=0)[-1]:.3f}; {first:.0f} ms, then {last:.0f} ms a click"
-    )
+    print(f"{method}: Dice {clicked} after 0 to 3 clicks, worst {np.min(rows, axis=0)[-1]:.3f}")
+    print(f"  {first:.0f} ms for the box, then {last:.0f} ms a click")
     print(f"  the ellipse: {exact} in the exact box, {rough} in the loose one", flush=True)
 
 
@@ -84,7 +83,8 @@ def following(method: str, part: slice = np.s_[1::2]) -> None:
         rows.append((dice(same, largest), dice(found, truth), len(found.crop) / len(truth.crop)))
     flat, solid, length = np.mean(rows, axis=0)
     print(
-        f"{method}, {len(rows)} sarcomas: Dice {flat:.3f} on the boxed slice, {solid:.3f} followed, over {length:.2f} of the length",
+        f"{method}, {len(rows)} sarcomas: Dice {flat:.3f} on the boxed slice, {solid:.3f} followed, "
+        f"over {length:.2f} of the length",
         flush=True,
     )
 
@@ -103,7 +103,8 @@ def interpolation() -> None:
             rows.append((dice(filled, truth), dice(*rest)))
         (whole, between), worst = np.mean(rows, axis=0), np.min(rows, axis=0)[0]
         print(
-            f"Every fifth slice{' and the last' * last_too}, {len(rows)} sarcomas: Dice {whole:.3f} (worst {worst:.3f}); undrawn slices alone {between:.3f}",
+            f"Every fifth slice{' and the last' * last_too}, {len(rows)} sarcomas: "
+            f"Dice {whole:.3f} (worst {worst:.3f}); undrawn slices alone {between:.3f}",
             flush=True,
         )
 

@@ -1,12 +1,13 @@
 """Works the real window with keys and the mouse."""
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt
-from qtpy.QtGui import QKeySequence
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from cystviewer.ui.dialogs import ReaderDialog
+from cystviewer.ui.workers import Worker
 
 
 class Driver:
@@ -34,6 +35,8 @@ class Driver:
         self.until(lambda: session.entry.error or (session.shown and session.shown.entry is session.entry))
         self.until(lambda: not session._refresh.isActive())
         self.qtbot.wait(20)
+        self.until(lambda: all(worker.idle for worker in session.findChildren(Worker)))
+        self.qtbot.wait(5)
 
     def dialog(self, kind):
         self.until(lambda: isinstance(QApplication.activeModalWidget(), kind))
@@ -58,23 +61,39 @@ class Driver:
                 self.settle()
 
     def point(self, x, y):
-        """Where a point of the image is on the canvas."""
+        """Where a point of the slice is on the canvas."""
         camera, world = self.viewer.scene.camera, (np.array([y, x]) - 0.5) * self.layer.scale
+        world = world[::-1] if self.viewer.dims.order[-1] < self.viewer.dims.order[-2] else world
         down, across = (world - camera.center[-2:]) * camera.zoom + np.divide(self.viewer.canvas.size, 2)
         return QPoint(round(across), round(down))
 
-    def drag(self, start, end, meanwhile=lambda: None):
-        left = Qt.MouseButton.LeftButton
+    def click(self, at, button=Qt.MouseButton.LeftButton, keys=Qt.KeyboardModifier.NoModifier):
+        QTest.mouseMove(self.native, self.point(*at))
+        QTest.mouseClick(self.native, button, keys, self.point(*at))
+        self.settle()
+
+    def wheel(self, notches, keys=Qt.KeyboardModifier.NoModifier):
+        at, none = QPointF(self.native.rect().center()), Qt.MouseButton.NoButton
+        event = QWheelEvent(at, at, QPoint(), QPoint(0, 120 * notches), none, keys, Qt.ScrollPhase.NoScrollPhase, False)
+        QApplication.sendEvent(self.native, event)
+        self.settle()
+
+    def colour_at(self, x, y):
+        """On the screen, with all that is painted over the image."""
+        picture = self.window.grab().toImage()
+        return picture.pixelColor(self.native.mapTo(self.window, self.point(x, y))).getRgb()[:3]
+
+    def drag(self, start, end, meanwhile=lambda: None, button=Qt.MouseButton.LeftButton):
         QTest.mouseMove(self.native, self.point(*start))
         self.qtbot.wait(30)
-        QTest.mousePress(self.native, left, pos=self.point(*start))
+        QTest.mousePress(self.native, button, pos=self.point(*start))
         for share in (0.001, 0.5, 1):
             self.qtbot.wait(30)
             QTest.mouseMove(self.native, self.point(*np.add(start, np.subtract(end, start) * share)))
             if share == 0.5:
                 meanwhile()
         self.qtbot.wait(30)
-        QTest.mouseRelease(self.native, left, pos=self.point(*end))
+        QTest.mouseRelease(self.native, button, pos=self.point(*end))
         self.settle()
 
     def click_item(self, view, item):

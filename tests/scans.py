@@ -1,5 +1,6 @@
 """Synthetic DICOM, written with pydicom alone."""
 
+import cv2
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, config, uid
@@ -72,7 +73,9 @@ def write_file(path, frames, syntax=uid.ExplicitVRLittleEndian, **tags):
         dataset["PixelData"].is_undefined_length = True
     else:
         order = ">" if syntax == uid.ExplicitVRBigEndian else "<"
-        dataset.add_new("PixelData", "OW" if bits > 8 else "OB", frames.astype(frames.dtype.newbyteorder(order)).tobytes())
+        dataset.add_new(
+            "PixelData", "OW" if bits > 8 else "OB", frames.astype(frames.dtype.newbyteorder(order)).tobytes()
+        )
     if syntax == uid.RLELossless:
         dataset.compress(syntax, generate_instance_uid=False)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -127,7 +130,7 @@ def belly(shape=(21, 96, 128), centre=(10, 44, 70), radius=15, seed=0):
 
 
 def shapes(shape):
-    """A ring with an island, a follicle that overlaps it, and an L on the last slice. No flip or turn maps one onto itself."""
+    """A ring with an island, a follicle that overlaps it, and an L on the last slice."""
     ring, follicle, corner = np.zeros((3, *shape), bool)
     ring[0 : min(2, shape[0]), 2:15, 3:18] = True
     ring[:, 5:12, 6:15] = False
@@ -146,16 +149,22 @@ def outline(review, masks, entry=None, reviewed=True):
 
 def write_ultrasound(path, frames=1, syntax=uid.ExplicitVRLittleEndian, **tags):
     """A screen with a name above a fan of speckle, at 0.3 mm a pixel. It returns the pixels of the name."""
-    import cv2
-
     rng, (ys, xs) = np.random.default_rng(frames), np.ogrid[:243, :321]
     fan = (np.hypot(ys - 20, xs - 160) < 210) & (np.abs(xs - 160) < 0.7 * (ys - 20)) & (ys > 44)
-    name = cv2.putText(np.zeros(fan.shape, np.uint8), "ROE JANE 1961-02-03", (6, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 255, 2)
+    name = cv2.putText(
+        np.zeros(fan.shape, np.uint8), "ROE JANE 1961-02-03", (6, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 255, 2
+    )
     pixels = np.maximum(rng.rayleigh(55, (frames, *fan.shape)).clip(0, 255) * fan, name).astype(np.uint8)
     region = item(RegionSpatialFormat=1, RegionDataType=1, PhysicalUnitsXDirection=3, PhysicalUnitsYDirection=3)
     region.update(item(RegionLocationMinX0=0, RegionLocationMinY0=0, RegionLocationMaxX1=320, RegionLocationMaxY1=242))
     region.PhysicalDeltaX = region.PhysicalDeltaY = 0.03
     kind = uid.UltrasoundMultiFrameImageStorage if frames > 1 else uid.UltrasoundImageStorage
-    own = {"Modality": "US", "SOPClassUID": kind, "SequenceOfUltrasoundRegions": [region], "FrameTime": 40, "SeriesNumber": 9}
+    own = {
+        "Modality": "US",
+        "SOPClassUID": kind,
+        "SequenceOfUltrasoundRegions": [region],
+        "FrameTime": 40,
+        "SeriesNumber": 9,
+    }
     write_file(path, pixels, syntax, **own | tags)
     return name > 0

@@ -136,7 +136,7 @@ def interpolate(segment: Segment, image: Image, axis: int = 0, progress: Progres
     """Fill the empty slices between drawn ones, which stay as they are.
 
     Each outline becomes a map of distances (Raya and Udupa, 1990). A Catmull-Rom curve through four such maps lets a
-    round lesion bulge between its slices, and moving the maps along the path of their centres keeps a slanting one whole.
+    round lesion bulge between its slices. The maps move along the path of their centres, so a slanting one stays whole.
     """
     margin = [0 if one == axis else 4 + size // 6 for one, size in enumerate(segment.crop.shape)]
     extent = around([segment.extent], margin)

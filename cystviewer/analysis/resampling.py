@@ -116,9 +116,11 @@ def upright(image: Image) -> Image:
     span, frames = float(geometry.depths[-1]), image.shape[0]
     if not geometry.even:
         frames = round(span / max(np.diff(geometry.depths).min(), geometry.usual_gap / 4, span / (20 * frames))) + 1
-    shifts = np.round(geometry.shifts).astype(int)
+    # Moved a little, so that no voxel of a tilted frame lies just half way between two of the grid's.
+    off_centre = np.where(np.abs(geometry.shifts).max(axis=0) > 0.05, 0.0137, 0)
+    shifts = np.round(geometry.shifts - off_centre).astype(int)
     rows, cols = (np.add(image.shape[1:3], np.ptp(shifts, axis=0))).tolist()
-    corner = geometry.origins[0] + shifts.min(axis=0) @ np.array([geometry.row_step, geometry.col_step])
+    corner = geometry.origins[0] + (shifts.min(axis=0) + off_centre) @ np.array([geometry.row_step, geometry.col_step])
     target = replace(geometry, origins=corner + np.outer(np.linspace(0, span, frames), geometry.normal))
     source = _Upright(image, target, (frames, rows, cols))
     return replace(image, source=source, geometry=target, spacing_mm=(span / (frames - 1), *image.spacing_mm[1:]))

@@ -24,7 +24,7 @@ class Outlining:
 
     @property
     def outlines(self) -> list[Outline]:
-        """In the order of their making. Pieces that one window painted while another deleted their segment come back."""
+        """In the order of their making. What one window painted while another deleted its segment comes back."""
         if not (file := self.review.file(self.entry)):
             return []
         known = {one.id: one for one in file.outlines}

@@ -22,7 +22,6 @@ from cystviewer.workflows import exporting
 from cystviewer.workflows.importing import Incoming, bring_in, prepare_import
 from cystviewer.workflows.tally import Tally
 
-ANNOTATION_FILES = "Annotations (*.json *.csv *.tsv *.xml *.txt *.yaml *.yml *.dcm *.nii *.nii.gz *.nrrd *.png *.tif *.tiff);;All files (*)"
 _EXPORTS = {
     "seg": ("DICOM SEG", ""),
     "nifti": ("NIfTI", ""),
@@ -40,7 +39,7 @@ class Exchange(QObject):
     def __init__(self, window: QWidget, session: Session, menu: QMenu) -> None:
         super().__init__(session)
         self._window, self._session = window, session
-        imports, exports, reports = self._menus = [
+        imports, exports, reports = self.menus = [
             menu.addMenu(one) for one in ("Import", "Export reviewed images", "Report")
         ]
         imports.addAction("Masks for this image (SEG, RTSTRUCT, NIfTI, NRRD, PNG)…", self._choose_masks)
@@ -60,7 +59,7 @@ class Exchange(QObject):
         self._update()
 
     def _update(self) -> None:
-        for menu in self._menus:
+        for menu in self.menus:
             menu.menuAction().setEnabled(bool(self._session.review))
 
     @property
@@ -70,9 +69,7 @@ class Exchange(QObject):
 
     def _choose_masks(self) -> None:
         entry, start = self._session.entry, str(self._review.study.root)
-        if files := QFileDialog.getOpenFileNames(self._window, "Import masks for this image", start, ANNOTATION_FILES)[
-            0
-        ]:
+        if files := QFileDialog.getOpenFileNames(self._window, "Import masks for this image", start)[0]:
             self.import_files(list(map(Path, files)), entry)
 
     def _choose_import(self, folder: bool) -> None:
@@ -80,7 +77,7 @@ class Exchange(QObject):
         if folder:
             path = QFileDialog.getExistingDirectory(self._window, "Import", start)
         else:
-            path = QFileDialog.getOpenFileName(self._window, "Import", start, ANNOTATION_FILES)[0]
+            path = QFileDialog.getOpenFileName(self._window, "Import", start)[0]
         if path:
             self.import_files([Path(path)])
 

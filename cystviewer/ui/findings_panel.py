@@ -77,7 +77,7 @@ class FindingsPanel(QWidget):
         if not questions:
             form.addRow(
                 label(
-                    "Findings are what each reader records about an image or a segment, such as a stage. Add one for this study.",
+                    "A finding is what readers record about an image or a segment, such as a stage.",
                     wrap=True,
                 )
             )

@@ -110,7 +110,7 @@ class Overlay(QWidget):
         view, segments = self._view, self._segments
         measures = segments.measures.get(segments.current.id) if segments.current and not segments.comparison else None
         if measures and segments.current and measures.frame == view.frame:
-            painter.setPen(QPen(QColor(segments.current.colour), 1, Qt.PenStyle.DotLine))
+            painter.setPen(QPen(QColor(segments.current.colour), 1.3, Qt.PenStyle.DashLine))
             for ends in measures.ends:
                 painter.drawLine(*(screen.point(view.plane.to_view([view.index, *one])[1:]) for one in ends))
         for ruler in segments.own.rulers if segments.own else ():

@@ -21,7 +21,6 @@ from cystviewer.study.pieces import Mask
 from cystviewer.study.study import Study
 from cystviewer.ui.box_layer import OUTCOME_SIGNS, BoxLayer
 from cystviewer.ui.canvas import Canvas
-from cystviewer.ui.exchange import ANNOTATION_FILES
 from cystviewer.ui.segments import Extra, Segments
 from cystviewer.ui.session import Session
 from cystviewer.ui.widgets import button, column, row, sections_html
@@ -88,7 +87,7 @@ class ResultsPanel(QWidget):
     def _chosen(self, field: QComboBox, _: int = 0) -> None:
         if field.currentData() is None and self._session.review:
             start = str(self._session.review.study.root)
-            if file := QFileDialog.getOpenFileName(self, "Annotations to compare", start, ANNOTATION_FILES)[0]:
+            if file := QFileDialog.getOpenFileName(self, "Annotations to compare", start)[0]:
                 self._files.append(file)
                 self.list_sources()
                 field.setCurrentIndex(field.findData(file))
@@ -131,10 +130,7 @@ class ResultsPanel(QWidget):
         if agreement := compared.agreement:
             sections += agreement_sections(agreement)
             self._outcomes += agreement.cases
-            titles += [
-                f"{'–' if one.dice is None else f'{one.dice:.2f}'}  {'; '.join([self._title(one.image), *one.findings])}"
-                for one in agreement.cases
-            ]
+            titles += map(self._case_title, agreement.cases)
             self.tabs.setTabText(1, "Cases, worst first")
         if scores := compared.scores:
             summary, by_iou, *rest = score_sections(scores)
@@ -147,10 +143,11 @@ class ResultsPanel(QWidget):
         self.figures.setHtml("<img src=curve width=260 height=164>" * bool(scores) + sections_html(sections))
         self.list.addItems(titles)
 
-    def _title(self, key: str) -> str:
+    def _case_title(self, case: CaseAgreement) -> str:
         assert self._session.review
-        entry = self._session.review.study.entries[key]
-        return f"{entry.patient}, {entry.title}" if entry.patient else key
+        entry = self._session.review.study.entries[case.image]
+        name = f"{entry.patient}, {entry.title}" if entry.patient else case.image
+        return "\n".join([name if case.dice is None else f"Dice {case.dice:.2f}  {name}", *case.findings])
 
     def _list_boxes(self, scores: Scores) -> list[str]:
         listed, counts = (

@@ -76,10 +76,9 @@ class Screen:
 
 
 def write(painter: QPainter, place: QRectF, text: str, alignment: Qt.AlignmentFlag, colour: str = "#f0f0f0") -> None:
-    """With a dark edge, so that it can be read on bone and on air."""
-    flags = alignment | Qt.TextFlag.TextWordWrap
-    painter.setPen(QColor("black"))
-    for step in ((-1, 0), (1, 0), (0, -1), (0, 1)):
-        painter.drawText(place.translated(*step), flags, text)
-    painter.setPen(QColor(colour))
-    painter.drawText(place, flags, text)
+    """On a dark ground, so that it can be read on bone and on air."""
+    if text:
+        flags = alignment | Qt.TextFlag.TextWordWrap
+        painter.fillRect(painter.boundingRect(place, flags, text).adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 150))
+        painter.setPen(QColor(colour))
+        painter.drawText(place, flags, text)

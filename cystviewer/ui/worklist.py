@@ -21,6 +21,8 @@ from cystviewer.ui.widgets import ActionButton, Pictures, column, label, row
 from cystviewer.ui.workers import Throttle
 
 THUMBNAIL = 40
+UNFOLDED = 300
+"""A study of up to this many scans shows them all at first."""
 KEY, SLIDE = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 FILTERS: dict[str, Callable[[Review, Entry], object]] = {
     "all": lambda review, entry: True,
@@ -84,6 +86,8 @@ class Worklist(QWidget):
                 item.setData(0, SLIDE, slide)
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
             self._refresh(list(review.study.entries.values()))
+            for slide, entries in review.study.slides.items() if len(review.study.entries) <= UNFOLDED else ():
+                self._slides[slide].setExpanded(entries[0].ref.is_scan)
             self._follow()
 
     def _refresh(self, entries: list[Entry]) -> None:
@@ -119,11 +123,12 @@ class Worklist(QWidget):
     def _fill(self, review: Review, entry: Entry) -> None:
         item, state, cause = self._rows[entry], review.state(entry), failure(entry)
         status = "! failed" if cause else f"✓ {state}" if state == "reviewed" else state
+        title = entry.title
         if (series := entry.ref.series) and len(series.frames) > 1:
-            status = f"[{len(series.frames)}] {status}"
+            title = f"{title} ({len(series.frames)})"
         waiting = len(review.suggestions(entry)) + len(review.mask_suggestions(entry))
         counts = _counts(status, len(review.marks(entry)), len(Outlining(review, entry).outlines), waiting)
-        item.setText(0, f"{entry.title}\n{counts}")
+        item.setText(0, f"{title}\n{counts}")
         if cause or series or item.toolTip(0):
             tip = cause or (series and f"{entry.title}: {counted(len(series.frames), 'frame')}, in {entry.path}")
             item.setToolTip(0, f"<p>{escape(tip)}</p>" if tip else "")
@@ -150,7 +155,7 @@ class Worklist(QWidget):
     def _follow(self) -> None:
         if entry := self._session.entry:
             for slide, item in self._slides.items():
-                item.setExpanded(slide == entry.slide)
+                item.setExpanded(slide == entry.slide or (entry.ref.is_scan and item.isExpanded()))
             self._unfold(self._slides[entry.slide])
             self.tree.setCurrentItem(self._rows[entry])
 

@@ -61,7 +61,7 @@ class Outline(Model):
         ),
         figures=(Section("Accuracy", "FIGURES"),),
         limits=(
-            "SAM learned from photographs and videos, not from scans. It knows no anatomy, and outlines whatever is boxed.",
+            "SAM learned from photographs, not scans. It knows no anatomy, and outlines whatever is boxed.",
             "Where an edge is faint it leans towards an ellipse, which suits cysts and masses, and not vessels.",
             "Following can stop early or run past a lesion's end. Check the first and last slices.",
         ),

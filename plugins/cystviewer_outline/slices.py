@@ -14,12 +14,13 @@ from cystviewer.models import Context
 from cystviewer_outline import fields
 from cystviewer_outline.prompts import SIDE, View, box_of
 
-LIKENESS_WEIGHT = 1.5
+LIKENESS_WEIGHT = 0.5
 SMALLEST_LEFT = 0.08
 """Following ends once an outline is under this share of the first one's area."""
-LEAST_CONTRAST = 0.3
+LEAST_CONTRAST = 0.45
 """Or once it stands out from its surroundings by less than this share of what the first one did."""
-SHRINKING = 0.02
+SHRINKING = 0.12
+"""Each slice is expected a little smaller than the last, or following would run on past the end."""
 BINS = 32
 
 

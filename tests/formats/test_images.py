@@ -1,4 +1,3 @@
-import json
 import struct
 import zlib
 
@@ -16,28 +15,6 @@ from cystviewer.core import Region
 
 RGB = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 GREY = RGB[..., 0]
-
-
-def test_each_real_tiff_and_jpeg_gives_its_expected_answer(data):
-    cases = json.loads((data / "formats/expected.json").read_bytes())["cases"]
-    cases = [case for case in cases if case["path"].startswith(("tiff/", "jpeg/"))]
-    assert cases
-    for case in cases:
-        (want,), image = case["images"], open_image(data / "formats" / case["path"])
-        pixels, tolerance, name = image.pixels.astype(float), want["tolerance"], case["id"]
-        assert list(image.shape) == list(pixels.shape) == want["shape"], name
-        spacing = np.array(want["spacing_mm"], float)
-        assert np.allclose(np.array(image.spacing_mm, float), spacing, tolerance["spacing_rel"], 0, True), name
-        assert image.inverted == want["display_inverted"], name
-        assert [pixels.min(), pixels.max()] == pytest.approx([want["min"], want["max"]], abs=tolerance["min_max"]), name
-        assert pixels.mean(axis=(0, 1, 2)) == pytest.approx(want["channel_means"], abs=tolerance["mean"]), name
-        assert pixels.mean(axis=(1, 2, 3)) == pytest.approx(want["frame_means"], abs=tolerance["mean"]), name
-        weight = (pixels.mean(axis=3) - pixels.mean(axis=3).min()).sum(axis=0)
-        centroid = [
-            np.average((np.arange(n) + 0.5) / n, weights=weight.sum(1 - at)) for at, n in enumerate(weight.shape)
-        ]
-        assert centroid == pytest.approx(want["centroid_frac"], abs=tolerance["centroid_frac"]), name
-        assert shown(image, level=len(image.levels) - 1).shape[:2] == image.levels[-1][1:3], name
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -61,7 +61,7 @@ def test_open_scan_accept_reject_draw_undo_sign_close_and_reopen(launch, folder,
     shown = []
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "day"), ""))
     monkeypatch.setattr(QDesktopServices, "openUrl", shown.append)
-    for action in ui.space.commands.reports.actions()[::2]:
+    for action in ui.space.commands.exchange.menus[2].actions()[:4:2]:
         action.trigger()
         ui.settle()
     assert "positive" in Path(shown[0].toLocalFile()).read_text("utf-8")
@@ -163,7 +163,7 @@ def test_a_failing_model_and_a_broken_file_are_plain_messages(launch, folder):
     ui.press("F5")
     assert "Scanned 3 fields, 1 failed" in ui.message and "smaller pieces" in ui.message
     ui.press("PgDown")
-    assert "is not a TIFF" in ui.viewer.canvas.overlays.text.text and ui.texts() == []
+    assert "is not a DICOM" in ui.viewer.canvas.overlays.text.text and ui.texts() == []
     ui.panel.worklist.filter.setCurrentText("failed")
     assert ui.panel.worklist.total.text() == "1 of 4 fields on 2 slides"
     ui.panel.models.chooser.names.setCurrentText("broken (does not load)")
@@ -269,8 +269,8 @@ def test_each_kind_of_image_in_turn_and_boxes_on_a_frame(launch, tmp_path):
     tifffile.imwrite(tmp_path / "5.tif", np.full((30, 40, 3), (4095, 3900, 3800), np.uint16))
     ui = launch(tmp_path)
     ui.press("F6", "H")
-    assert ui.space.canvas.frame == 2 and len(ui.texts()) == 1
-    ui.space.canvas.show_frame(1)
+    assert ui.space.canvas.view.frame == 2 and len(ui.texts()) == 1
+    ui.space.canvas.view.show_frame(1)
     ui.press("N")
     ui.drag((100, 100), (130, 130))
     assert [box.frame for box in boxes_of(ui.review, "1.tif")] == [1] and len(ui.texts()) == 1
@@ -308,8 +308,9 @@ def test_any_models_form_masks_and_sections_appear(launch, folder):
     fields["radius"].setText("5")
     fields["side"].setCurrentText("left")
     ui.press("F6")
-    ui.until(lambda: "suggested masks" in ui.viewer.layers)
-    assert ui.viewer.layers["suggested masks"].data.sum() == 100
+    ui.until(lambda: ui.space.segments.waiting)
+    assert [(one.style, one.mask.sum()) for one in ui.space.overlay.shades()] == [("suggested", 100)]
+    ui.until(ui.panel.models.details.toPlainText)
     assert "1 <b>regions</b>" in ui.panel.models.details.toPlainText()
     assert latest_run(ui.session.entry, "everything").settings["side"] == "left"
 
@@ -321,7 +322,13 @@ def test_it_fits_a_laptop_its_keys_are_free_and_a_drop_opens(launch, folder, tmp
     for theme in ("light", "dark"):
         ui.viewer.theme = theme
         assert ui.window.minimumSizeHint().width() <= 1366 and ui.window.minimumSizeHint().height() <= 700
-    ours = [*ui.space.actions.all, ui.panel.models.scan_all, ui.panel.models.scan_field]
+    ours = [
+        *ui.space.actions.all,
+        *ui.space.masks.all,
+        *ui.space.viewing.all,
+        ui.panel.models.scan_all,
+        ui.panel.models.scan_field,
+    ]
     keys = [action.shortcut() for action in ours if not action.shortcut().isEmpty()]
     taken = [QKeySequence(str(key).replace("Page", "Pg")) for keys in default_shortcuts.values() for key in keys]
     taken += [key for action in ui.window.findChildren(QAction) if action not in ours for key in action.shortcuts()]

@@ -149,7 +149,8 @@ def _gap_note(geometry: Geometry | None) -> str:
     gaps = np.diff(geometry.depths)
     at = int(np.abs(gaps - geometry.usual_gap).argmax())
     cause = "Slices may be missing" if gaps[at] > 1.9 * geometry.usual_gap else "The slices are unevenly spaced"
-    return f"{cause}: {gaps[at]:.4g} mm lie between slices {at + 1} and {at + 2}, and {geometry.usual_gap:.4g} mm elsewhere."
+    where = f"{gaps[at]:.4g} mm lie between slices {at + 1} and {at + 2}"
+    return f"{cause}: {where}, and mostly {geometry.usual_gap:.4g} mm."
 
 
 def sort_files(paths: Iterable[Path], tick: Callable[[], object]) -> tuple[list[Series], list[FileError]]:

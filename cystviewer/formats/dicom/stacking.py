@@ -21,7 +21,7 @@ def stacks(frames: Iterable[Frame]) -> Iterator[Stack]:
     for alike in _split(frames, _likeness):
         alike = _without_copies(sorted(alike, key=lambda frame: (frame.file.number, frame.index)))
         for parallel in _by_orientation(alike):
-            # A series may span folders. But where slices or files repeat, each folder has a copy, or a patient, of its own.
+            # A series may span folders. But where slices repeat, each folder has its own copy or its own patient.
             placed = is_placed(parallel[0])
             folders = _split(parallel, lambda frame: frame.file.path.parent)
             uids = Counter((frame.file.sop_uid, frame.index) for frame in parallel)

@@ -1,5 +1,6 @@
 """COCO's masks: run lengths down the columns, or polygons."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +16,7 @@ _ZERO, _MORE, _SIGN, _BITS = ord("0"), 0x20, 0x10, 5
 
 
 def encode(mask: np.ndarray) -> dict[str, Any]:
-    """As compressed runs, since polygons cannot hold a hole. From the fourth on, a run is a difference from the last of its kind."""
+    """As compressed runs, since polygons cannot hold a hole. Later runs are differences from two before."""
     flat = mask.ravel(order="F")
     runs = np.diff(np.flatnonzero(np.diff(flat, prepend=False)), prepend=0, append=flat.size)
     text = bytearray()
@@ -70,4 +71,7 @@ def is_outline(segmentation: Any) -> bool:
     """Box tools give a box's own four corners as its polygon, which is no outline."""
     if not isinstance(segmentation, list):
         return bool(segmentation)
-    return any(isinstance(ring, list) and max(len(set(ring[::2])), len(set(ring[1::2]))) > 2 for ring in segmentation)
+    corners = [set(zip(ring[::2], ring[1::2], strict=False)) for ring in segmentation if isinstance(ring, list)]
+    return len(corners) > 1 or any(
+        len(one) > 2 and one != set(itertools.product(*map(set, zip(*one, strict=True)))) for one in corners
+    )

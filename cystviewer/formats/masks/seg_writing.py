@@ -193,10 +193,9 @@ def _placement(series: Series) -> dict[str, Any]:
             for key, group in (("ReferencedSegmentNumber", "SegmentIdentificationSequence"), second)
         ],
     }
-    if first.spacing:
-        measures.PixelSpacing, shared.PixelMeasuresSequence = _decimals(first.spacing), [measures]
-    if not (geometry and first.orientation):
+    if not (geometry and first.orientation and first.spacing):
         return found | {"PatientOrientation": ""}
+    measures.PixelSpacing, shared.PixelMeasuresSequence = _decimals(first.spacing), [measures]
     gap = geometry.depths[-1] / (len(geometry.depths) - 1) if len(geometry.depths) > 1 else geometry.usual_gap
     measures.SliceThickness = format_number_as_ds(round(float(gap if geometry.even else geometry.usual_gap), 6))
     if geometry.even:
