@@ -26,6 +26,8 @@ benchmark: .venv/tools .venv/peers display-packages
 	PYTHONPATH=.venv/peers YOLO_OFFLINE=1 $(BIN)/python benchmarks/detector.py
 	$(SCREEN) $(BIN)/python benchmarks/window.py
 	$(BIN)/python benchmarks/command_line.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/dicom.py
+	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/outlining.py
 
 # Ultralytics is a yardstick and no dependency, so it stays out of the environment.
 .venv/peers: | $(BIN)/pip

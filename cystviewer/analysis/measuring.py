@@ -18,10 +18,9 @@ class SliceMeasures(NamedTuple):
     total: float
     squares: float
     """Of the values' distances from their own mean."""
-    longest: float
-    perpendicular: float
-    ends: np.ndarray
-    """(2, 2, 2): both diameters, as two (row, col) points each."""
+    span: float
+    """The longest distance between its pixels' centres."""
+    contours: Sequence[np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Measures:
     frame: int
     """Where the diameters are."""
     ends: np.ndarray
+    """(2, 2, 2): both diameters, as two (row, col) points each."""
     empty_slices: int
     """Between its first and its last. The volume leaves them out."""
 
@@ -52,18 +52,18 @@ def measure(segment: Segment, image: Image) -> Measures | None:
 
 
 def slice_measures(segment: Segment, image: Image) -> list[SliceMeasures]:
-    found, spacing = [], voxel_size(image)[1:]
-    for part in segment.frames():
-        frames, rows, cols = part.extent
-        pixels = image.read(frames.start, Region(cols.start, rows.start, cols.stop, rows.stop))
-        values = pixels[part.crop[0]].mean(axis=1, dtype=float)
-        longest, perpendicular, ends = _diameters(part.crop[0], spacing)
-        squares = float(values.var() * len(values))
-        found.append(
-            SliceMeasures(
-                frames.start, len(values), values.sum(), squares, longest, perpendicular, ends + part.origin[1:]
+    found, (frames, rows, cols), spacing = [], segment.extent, voxel_size(image)[:0:-1]
+    for frame, mask in enumerate(np.ascontiguousarray(segment.crop).view(np.uint8), frames.start):
+        if voxels := cv2.countNonZero(mask):
+            pixels = image.read(frame, Region(cols.start, rows.start, cols.stop, rows.stop))
+            values = pixels[..., 0].astype(float) if pixels.shape[2] == 1 else pixels.mean(axis=2)
+            mean, sd = (float(one[0, 0]) for one in cv2.meanStdDev(values, mask=mask))
+            contours, _ = cv2.findContours(
+                mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(cols.start, rows.start)
             )
-        )
+            hull = (cv2.convexHull(np.vstack(contours)).reshape(-1, 2) * spacing) @ [1, 1j]
+            span = float(np.abs(hull[:, None] - hull).max())
+            found.append(SliceMeasures(frame, voxels, mean * voxels, sd * sd * voxels, span, contours))
     return found
 
 
@@ -71,19 +71,22 @@ def combined(slices: Iterable[SliceMeasures], image: Image) -> Measures | None:
     if not (slices := list(slices)):
         return None
     frames, counts, totals, squares = np.array([one[:4] for one in slices]).T
-    widest, pixel_area = max(slices, key=lambda one: one.longest), float(voxel_size(image)[1:].prod())
+    widest, pixel_area = max(slices, key=lambda one: (one.span, one.voxels)), float(voxel_size(image)[1:].prod())
     mean, thickness = totals.sum() / counts.sum(), _thicknesses(image)
+    left, top, width, height = cv2.boundingRect(np.vstack(widest.contours))
+    mask = cv2.drawContours(np.zeros((height, width), np.uint8), widest.contours, -1, 1, -1, offset=(-left, -top))
+    longest, perpendicular, ends = _diameters(mask, voxel_size(image)[1:])
     return Measures(
         "mm" if image.spacing_mm[2] else "px",
         int(counts.sum()),
-        widest.longest,
-        widest.perpendicular,
+        longest,
+        perpendicular,
         float(counts.max()) * pixel_area,
         None if thickness is None else float(counts @ thickness[frames.astype(int)]) * pixel_area / 1000,
         float(mean),
         math.sqrt((squares.sum() + counts @ (totals / counts - mean) ** 2) / counts.sum()),
         widest.frame,
-        widest.ends,
+        ends + np.array([top, left]),
         int(np.ptp(frames)) + 1 - len(slices),
     )
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,15 +41,20 @@ def fit(
     checkpoint: Path,
     identity: str,
     progress: Callable[[float], None],
+    rate_share: Callable[[str], float] = lambda name: 1,
 ) -> list[float]:
     """Train in place, ending with a running average of the weights, and return each step's loss.
 
     `loss_at(step)` must depend on the step alone; then a stopped run resumes from `checkpoint` to the result
     of an unbroken one. `identity` names the data, so that another run's checkpoint is not taken up.
+    `rate_share` gives each named parameter its share of the learning rate.
     """
-    groups = [[p for p in network.parameters() if (p.ndim > 1) == decayed] for decayed in (True, False)]
+    groups = defaultdict(list)
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            groups[schedule.weight_decay * (parameter.ndim > 1), rate_share(name)].append(parameter)
     optimiser = torch.optim.AdamW(
-        [{"params": groups[0], "weight_decay": schedule.weight_decay}, {"params": groups[1], "weight_decay": 0}],
+        [{"params": some, "weight_decay": decay, "share": share} for (decay, share), some in groups.items()],
         foreach=True,
     )
     average = copy.deepcopy(network)
@@ -59,7 +65,7 @@ def fit(
     for step in range(len(losses), schedule.steps):
         torch.manual_seed(schedule.seed * 1_000_003 + step)
         for group in optimiser.param_groups:
-            group["lr"] = schedule.rate(step)
+            group["lr"] = schedule.rate(step) * group["share"]
         loss = loss_at(step)
         optimiser.zero_grad()
         loss.backward()

@@ -18,6 +18,8 @@ class Example:
     truth: Result
     group: str
     """The slide or patient. Keep a group on one side of any split."""
+    fold: str | None = None
+    """Where the data has folds of its own."""
 
 
 @dataclass(frozen=True)

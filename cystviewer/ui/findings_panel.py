@@ -67,7 +67,7 @@ class FindingsPanel(QWidget):
             text = answer_text(answer.value) if answer else ""
             if isinstance(field, QComboBox):
                 field.setCurrentIndex(max(0, field.findData(text)))
-            elif not field.hasFocus():
+            elif not (field.isModified() and (field.hasFocus() or field.findChild(QTimer).isActive())):
                 field.setText(text)
 
     def _build(self, own: Outlining | None, outline: Outline | None, questions: list[Question]) -> None:

@@ -70,7 +70,8 @@ class Segments(QObject):
         """For each image: the latest last, and the earlier ones for undo."""
         self.comparison: Callable[[Entry], Sequence[Extra]] | None = None
         """Shown in place of the reader's own segments."""
-        self._slabs: LRUCache[Any, list[SliceMeasures]] = LRUCache(5000)
+        self._slabs: LRUCache[Any, list[SliceMeasures]] = LRUCache(2000)
+        self._wholes: LRUCache[Any, Measures | None] = LRUCache(600)
         self._extras: tuple[object, Sequence[Extra]] = (None, ())
         self._stored = False
         session.shown_changed.connect(self._begin)
@@ -150,28 +151,29 @@ class Segments(QObject):
             self.current = next(reversed(known.values()), None)
             self._stored = bool(self.current)
         self.changed.emit()
-        self._measurer.submit(partial(self._measure, snapshot), partial(self._measured, snapshot), self._session.report)
+        in_turn = sorted(snapshot.masks, key=lambda one: one != self.current)
+        self._measurer.submit(partial(self._measure, snapshot, in_turn), failed=self._session.report)
 
-    def _measure(self, snapshot: Snapshot) -> dict[str, Measures | None]:
-        """Only the slabs that have changed are measured again."""
+    def _measure(self, snapshot: Snapshot, outlines: list[Outline]) -> None:
+        """Each is shown as soon as it is done, and only the slabs that have changed are measured again."""
         assert snapshot.shown
-        image, found = snapshot.shown.image, {}
-        for outline, mask in snapshot.masks.items():
-            slices = []
-            for slab, pieces in mask.pieces.items():
-                if snapshot is not self.snapshot:
-                    return {}
-                if (
-                    key := (snapshot.shown.entry.known, image.spacing_mm, *(one.name for one in pieces))
-                ) not in self._slabs:
-                    self._slabs[key] = slice_measures(mask.slab(slab).segment(), image)
-                slices += self._slabs[key]
-            found[outline.id] = combined(slices, image)
-        return found
+        image, where = snapshot.shown.image, (snapshot.shown.entry.known, snapshot.shown.image.spacing_mm)
+        for outline in outlines:
+            mask = snapshot.masks[outline]
+            if (whole := (where, mask.names)) not in self._wholes:
+                slices = []
+                for slab, pieces in mask.pieces.items():
+                    if snapshot is not self.snapshot:
+                        return
+                    if (key := (where, *(one.name for one in pieces))) not in self._slabs:
+                        self._slabs[key] = slice_measures(mask.slab(slab).segment(), image)
+                    slices += self._slabs[key]
+                self._wholes[whole] = combined(slices, image)
+            self._measurer.post(self._measured, snapshot, outline.id, self._wholes[whole])
 
-    def _measured(self, snapshot: Snapshot, measures: dict[str, Measures | None]) -> None:
-        if snapshot is self.snapshot:
-            self.measures = measures
+    def _measured(self, snapshot: Snapshot, name: str, measures: Measures | None) -> None:
+        if snapshot is self.snapshot and self.measures.get(name) is not measures:
+            self.measures[name] = measures
             self.measured.emit()
 
     def edit(self, change: Callable[[Outlining], object], then: Callable[[], object] = lambda: None) -> None:
