@@ -111,5 +111,6 @@ class Driver:
     def close(self):
         if not self.closed:
             self.closed = True
+            self.space.segments.proposals.clear()
             self.viewer.close()
             self.qtbot.wait(20)

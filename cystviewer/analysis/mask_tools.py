@@ -85,12 +85,16 @@ def smooth(segment: Segment, image: Image) -> Segment:
 
 
 def likely_range(image: Image, seed: Sequence[int]) -> tuple[float, float]:
-    """The values that belong with a voxel: its surroundings' median, give or take three times their noise."""
+    """The values that belong with a voxel: its neighbours' median, give or take three times the noise.
+
+    The noise is read from the nearest third of the values around, so another tissue beside it does not widen them.
+    """
     frame, row, col = seed
     _, rows, cols, _ = image.shape
     near = image.read(frame, Region(max(col - 3, 0), max(row - 3, 0), min(col + 4, cols), min(row + 4, rows))).mean(2)
-    middle = float(np.median(near))
-    spread = 3 * 1.4826 * float(np.median(np.abs(near - middle)))
+    y, x = min(row, 3), min(col, 3)
+    middle = float(np.median(near[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]))
+    spread = 3 * float(np.quantile(np.abs(near - middle), 1 / 3)) / 0.43  # that quantile of a normal's distance, in SDs
     return middle - spread, middle + spread
 
 

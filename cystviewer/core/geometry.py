@@ -1,5 +1,6 @@
 """Where a stack's voxels lie in the patient, in DICOM's LPS millimetres."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -105,6 +106,11 @@ class Geometry:
         return (np.asarray(points, float) - self.origins[0]) @ np.linalg.inv(
             [self.normal, self.row_step, self.col_step]
         )
+
+    def holds(self, points: ArrayLike, shape: Sequence[int]) -> np.ndarray:
+        """Whether each LPS point is in a voxel of a stack of that shape."""
+        within = self.to_index(points)[:, 1:] + 0.5
+        return (self.frames_at(self.locate(points)[:, 0]) >= 0) & ((within >= 0) & (within <= shape[1:3])).all(axis=1)
 
     def to_index(self, points: ArrayLike) -> np.ndarray:
         """LPS mm to the nearest frame, and the row and column on it. Points may lie outside the stack."""

@@ -23,7 +23,8 @@ from cystviewer.formats.references import (
 from cystviewer.formats.walking import OnError, files_below, warn
 
 NO_IMAGE = f"holds no {KINDS}"
-MASK_WORDS = r"(?:masks?|labels?(?:tr|ts)?|segs?|segmentations?|gt|roi)"
+MASK_WORDS = r"(?:masks?|labels?(?:tr|ts)?|segs?|segmentations?|gt)"
+_MASK_NAME = re.compile(rf"^{MASK_WORDS}([-_. ]|$)|[-_. ]{MASK_WORDS}$", re.IGNORECASE)
 
 
 @dataclass
@@ -118,22 +119,23 @@ def _add_dicom(found: Survey, files: list[Path], on_progress: Callable[[float], 
 
 
 def case_name(name: str) -> str:
-    """What `lung1_image.nrrd`, `lung1_label.nrrd` and `lung1_0000.nii.gz` share."""
+    """What `lung1_image.nrrd`, `lung1_label.nrrd` and `lung1_0000.nii.gz` share. A bare `mask.nii` has none."""
     words = rf"(?:{MASK_WORDS}|images?|img|volume|0000)"
-    return re.sub(rf"^{words}[-_. ]|[-_. ]{words}$", "", stem(name).casefold())
+    return re.sub(rf"^{MASK_WORDS}$|^{words}[-_. ]|[-_. ]{words}$", "", stem(name).casefold())
 
 
 def _set_masks_aside(found: Survey) -> None:
-    """A NIfTI or NRRD file that is named as the mask of another is no image to read."""
-    files = [ref.path for ref in found.images if volumes.is_volume(ref.path)]
+    """A NIfTI, NRRD or PNG file that is named as the mask of another is no image to read."""
+    files = [ref.path for ref in found.images]
     masks = {
         file
         for file in files
-        if re.search(rf"^{MASK_WORDS}[-_. ]|[-_. ]{MASK_WORDS}$", stem(file.name).casefold())
-        or re.fullmatch(MASK_WORDS, file.parent.name.casefold())
+        if (volumes.is_volume(file) or file.suffix.lower() == ".png")
+        and (_MASK_NAME.search(stem(file.name)) or re.fullmatch(MASK_WORDS, file.parent.name.casefold()))
     }
-    cases = {case_name(file.name) for file in files if file not in masks}
-    masks = {file for file in masks if case_name(file.name) in cases}
+    images = [file for file in files if file not in masks] if masks else []
+    cases, folders = {case_name(file.name) for file in images}, {file.parent for file in images}
+    masks = {file for file in masks if (name in cases if (name := case_name(file.name)) else file.parent in folders)}
     found.masks += sorted(masks)
     found.images = [ref for ref in found.images if ref.path not in masks]
 

@@ -44,7 +44,7 @@ class Canvas(QObject):
         self.view = View(session)
         self._result: Result | None = None
         self._fitted: Any = None
-        self._complete = self._putting = False
+        self._complete = self._putting = self._on_scan = False
         self._filling = Throttle(self, 150, self._show_slice)
         session.shown_changed.connect(self._begin)
         session.frames_arrived.connect(self._frames_arrived)
@@ -107,6 +107,8 @@ class Canvas(QObject):
             self.image_coming.emit()
             self._put_image(shown)
         self.image_changed.emit()
+        if (on_scan := bool(shown and shown.image.is_scan)) != self._on_scan:  # a white surround would dazzle
+            self._on_scan, self.viewer.canvas.background_color_override = on_scan, "black" if on_scan else None
         overlays, entry = self.viewer.canvas.overlays, self._session.entry
         measurable = bool(shown) and self.viewer.layers.extent.units is not None  # the layers agree on their units
         assign(overlays.scale_bar, {"visible": measurable, "font_size": 9, "box_color": (0, 0, 0, 0.5)})

@@ -10,14 +10,14 @@ from qtpy.QtCore import QObject, QSize, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QWidget
 
-from cystviewer.models import Context
+from cystviewer.models import Context, Section
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import now
 from cystviewer.study.review import Review, counted
 from cystviewer.ui.dialogs import Choice, Form
 from cystviewer.ui.session import Session
-from cystviewer.ui.widgets import icon, label
+from cystviewer.ui.widgets import icon, label, show_sections
 from cystviewer.workflows import exporting
 from cystviewer.workflows.importing import Incoming, bring_in, prepare_import
 from cystviewer.workflows.tally import Tally
@@ -98,7 +98,11 @@ class Exchange(QObject):
             self._session.report(problem)
         if tally.images or not tally.problems:
             problems = [f"{counted(len(tally.problems), 'problem')}."] if tally.problems else []
-            self._session.say(" ".join([f"{verb} {tally}.", *problems, *tally.notes]))
+            self._session.say(" ".join([f"{verb} {tally}.", *problems]))
+        if tally.notes:
+            show_sections(self._window, verb, [Section("", "\n".join([f"{verb} {tally}.", *tally.notes]))]).resize(
+                560, 240
+            )
 
     def _choose_target(self, title: str, ending: str, suffix: str) -> Path | None:
         """A folder of DICOM is often named after its patient, so the proposed name leaves it out."""

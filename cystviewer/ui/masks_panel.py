@@ -209,7 +209,7 @@ class MasksPanel(QWidget):
             *([(None, SUGGESTED, "? proposed", "", segments.proposal.model)] if segments.proposal else []),
             *((one, SUGGESTED, f"? {one.segment.label}", "", one.model) for one in segments.snapshot.suggested),
             *(
-                (one, one.colour, one.label, texts.get(one.id, {}).get("Size", ""), origin_text(one))
+                (one, one.colour, _numbered(one, outlines), texts.get(one.id, {}).get("Size", ""), origin_text(one))
                 for one in outlines
             ),
             *((one, tools.RULER, "ruler", self._length(one), "") for one in (own.rulers if own and shown else ())),
@@ -227,3 +227,8 @@ class MasksPanel(QWidget):
         figures = texts.get(current.id, {}) if current else {}
         self.figures.setText("\n".join(f"{name}: {text}" for name, text in figures.items()))
         self.figures.setVisible(bool(figures))
+
+
+def _numbered(outline: Outline, outlines: list[Outline]) -> str:
+    alike = [one for one in outlines if one.label == outline.label]
+    return f"{outline.label} {alike.index(outline) + 1}" if len(alike) > 1 else outline.label

@@ -77,7 +77,10 @@ class ResultsPanel(QWidget):
         readers = [(f"{name} (reader)", f"reader:{name}") for name in review.study.readers]
         models = [(f"{name} (model)", f"model:{name}") for name in review.study.models if not review.blind_to_models]
         files = [(Path(file).name, file) for file in self._files]
-        for field, sources in ((self.truth, readers + files + models), (self.predicted, models + files + readers)):
+        for field, sources in (
+            (self.truth, readers + files + models),
+            (self.predicted, models + files + readers[::-1]),
+        ):
             chosen = field.currentData()
             field.clear()
             for title, source in [*sources, (_FILE, None)]:

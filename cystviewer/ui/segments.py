@@ -1,7 +1,7 @@
 """The segments of the image on screen: their masks, their measures, the selected one, and edits to them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -73,7 +73,7 @@ class Segments(QObject):
         self._slabs: LRUCache[Any, list[SliceMeasures]] = LRUCache(2000)
         self._wholes: LRUCache[Any, Measures | None] = LRUCache(600)
         self._extras: tuple[object, Sequence[Extra]] = (None, ())
-        self._stored = False
+        session.unfinished = self._unfinished
         session.shown_changed.connect(self._begin)
         session.study_changed.connect(self._forget)
         session.work_changed.connect(self._work_changed)
@@ -93,6 +93,9 @@ class Segments(QObject):
         """For the reader's verdict."""
         return bool(self.proposal or self.snapshot.suggested)
 
+    def _unfinished(self) -> Entry | None:
+        return next((entry for entry, steps in self.proposals.items() if steps), None)
+
     def _forget(self) -> None:
         self.proposals.clear()
         self.comparison, self.label = None, "lesion"
@@ -107,7 +110,7 @@ class Segments(QObject):
             self.refresh()
 
     def select(self, outline: Outline | None) -> None:
-        self.current, self._stored = outline, bool(outline and self.own and self.own.find(outline.id))
+        self.current = outline
         self.label = outline.label if outline else self.label
         self.changed.emit()
 
@@ -145,11 +148,14 @@ class Segments(QObject):
             return
         before, self.snapshot = self.snapshot, snapshot
         known = {one.id: one for one in snapshot.masks}
+        arrived = [one for one in snapshot.masks if one.id not in {old.id for old in before.masks}]
         if self.current and self.current.id in known:
-            self.current, self._stored = known[self.current.id], True
-        elif self._stored or (not self.current and known.keys() - {one.id for one in before.masks}):
-            self.current = next(reversed(known.values()), None)
-            self._stored = bool(self.current)
+            self.current = known[self.current.id]
+        elif arrived:
+            self.current = arrived[-1]
+        elif self.current:  # its first stroke was undone, and the next one must not land in another lesion
+            self.current = replace(self.current, suggested_by=None, corrected=False)
+        self.label = self.current.label if self.current else self.label
         self.changed.emit()
         in_turn = sorted(snapshot.masks, key=lambda one: one != self.current)
         self._measurer.submit(partial(self._measure, snapshot, in_turn), failed=self._session.report)

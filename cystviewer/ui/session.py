@@ -1,6 +1,6 @@
 """What one window has open: the study, the reader, the image on screen and the selected box."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -62,6 +62,8 @@ class Session(QObject):
         self.offered: list[Suggestion] = []
         """The slide's suggestions as the gallery last showed them. A running scan may have found more."""
         self.problems: list[str] = []
+        self.unfinished: Callable[[], Entry | None] = lambda: None
+        """An image with a proposed outline, which is not stored and would be lost."""
         self.tasks = [Task(self, name, self.say) for name in ("model", "files", "masks", "prompts")]
         self.model_task, self.file_task, self.mask_task, self.prompt_task = self.tasks
         self._loader, self._disk = Loader(self), Worker(self, "disk")
@@ -107,7 +109,16 @@ class Session(QObject):
 
         self.file_task.start("Opening", load, self._adopt)
 
+    def may_leave(self) -> bool:
+        """If not, it shows the outline that still waits for a verdict."""
+        if entry := self.unfinished():
+            self.go(entry)
+            self.refuse(f"First accept the proposed outline on {entry.title} with J, or reject it with K.")
+        return not entry
+
     def _adopt(self, study: Study) -> None:
+        if not self.may_leave():
+            return
         if not self.save_now():
             self.say("Some work is not saved yet. Save it elsewhere before you open another study.", problem=True)
             return
@@ -123,6 +134,8 @@ class Session(QObject):
         self.retry_saving()
 
     def set_reader(self, name: str, remember: bool = True) -> None:
+        if not self.may_leave():
+            return
         self.save_now()
         self.reader = name.strip()
         if remember:

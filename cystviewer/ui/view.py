@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import ArrayLike
 from qtpy.QtCore import QObject, Signal
 
 from cystviewer.analysis.display import display_range, value_range
 from cystviewer.analysis.planes import Plane, planes_of
+from cystviewer.study.entry import Entry
 from cystviewer.ui.layer_data import placement
 from cystviewer.ui.loading import Shown
 
@@ -28,11 +30,14 @@ class View(QObject):
         self.pointer: np.ndarray | None = None
         """The (y, x) under the mouse, while it is over the image."""
         self._plane = 0
+        self._windows: LRUCache[Entry, tuple[float, float]] = LRUCache(200)
         self._middle = np.zeros(3)
         """The voxel that all three planes go through."""
 
     def show(self, shown: Shown | None) -> None:
         """It signals nothing, as the canvas is about to draw all."""
+        if self.shown and self.shown.image.is_scan:
+            self._windows[self.shown.entry] = self.limits
         self.shown, self._plane, self.pointer = shown, 0, None
         self.planes = planes_of(shown.image) if shown else []
         if shown:
@@ -45,7 +50,7 @@ class View(QObject):
                 self.own_limits = display_range(shown.image, shown.pixels.voxels[self.index])
             else:
                 self.own_limits = value_range(shown.pixels.voxels)
-            self.limits = self.own_limits
+            self.limits = self._windows.get(shown.entry, self.own_limits)
 
     @property
     def plane(self) -> Plane:

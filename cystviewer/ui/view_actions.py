@@ -28,7 +28,7 @@ class ViewActions(Actions):
             for name, key in zip(NAMES, "890", strict=True)
         }
         self.windows = [
-            self._add("The file's own window", "Ctrl+0", lambda: view.set_limits(view.own_limits)),
+            self._add("The file's own window", "Ctrl+9", lambda: view.set_limits(view.own_limits)),
             *(
                 self._add(f"{name.capitalize()} window", f"Ctrl+{number}", partial(view.set_limits, preset_range(name)))
                 for number, name in enumerate(PRESETS, 1)

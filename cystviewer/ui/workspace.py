@@ -83,6 +83,11 @@ class Workspace(QObject):
 
     def _may_close(self) -> bool:
         buttons = QMessageBox.StandardButton
+        if entry := self.session.unfinished():
+            text = f"An outline on {entry.title} is not accepted yet. Discard it and quit?"
+            answer = QMessageBox.warning(self.window, "Not accepted", text, buttons.Discard | buttons.Cancel)
+            if answer != buttons.Discard:
+                return self.session.may_leave()
         self.session.mask_task.cancel()
         while not self.session.save_now():
             text = "Some of your work could not be saved. Save it in another folder?"

@@ -61,7 +61,7 @@ def make_consensus(study: Study, adjudicator: str, readers: Sequence[str], conte
             tally.note("A consensus that was begun before is kept as it is.")
             continue
         try:
-            boxes, lesions = _agreed_boxes(group), list(_agreed_segments(group))
+            boxes, lesions = _agreed_boxes(group), list(_agreed_segments(group, tally))
             own = Outlining(review, entry)
             edits: list[Edit] = [lambda file, boxes=boxes: replace(file, marks=tuple(map(Mark, boxes)))]  # type: ignore[misc]
             edits += _agreed_answers(own, None, [one.answers() for one in group], len(group))
@@ -75,12 +75,20 @@ def make_consensus(study: Study, adjudicator: str, readers: Sequence[str], conte
     return tally
 
 
-def _agreed_segments(group: list[Outlining]) -> Iterator[tuple[Segment, list[dict[str, Answer]]]]:
+def _agreed_segments(group: list[Outlining], tally: Tally) -> Iterator[tuple[Segment, list[dict[str, Answer]]]]:
     """Segments of one label that overlap are one lesion. Each comes with its readers' answers about it."""
     lesions: list[list[tuple[Outlining, Outline, Segment]]] = []
+    labels = [names for own in group if (names := {label_key(one.label) for one in own.outlines})]
+    common = (
+        next(own.outlines[0].label for own in group if own.outlines)
+        if len(labels) > 1 and len(set().union(*labels)) == len(labels) == sum(map(len, labels))
+        else None
+    )
+    if common:
+        tally.note("Where each reader used one label of her own, they were taken to be the same.")
     for own in group:
         for outline in own.outlines:
-            segment = own.segment(outline)
+            segment = replace(own.segment(outline), label=common or outline.label)
             touching = [
                 lesion
                 for lesion in lesions

@@ -95,6 +95,9 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
                         "Images with boxes and no segment were left out: an empty mask would call them negative."
                     )
                     continue
+                if own[entry].rulers and not (boxes or segments) and format_name != "csv":
+                    tally.note("Images with a ruler alone were left out: what was measured there is not outlined.")
+                    continue
                 entry.identify()  # raises for one that got no alias
                 yield from (
                     {name: content} for name, content in write(Case(entry, names[entry], image, boxes, segments))
@@ -111,6 +114,8 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
         training = TrainingSet(format_name, study.labels[: last + 1] if masks_only else study.labels, tally)
         if masks_only:
             training.channels = channel_names(image for _, image in _images(review))
+            if len(kinds := sorted({image.modality or "unknown" for _, image in _images(review)})) > 1:
+                tally.note(f"The set mixes modalities ({', '.join(kinds)}), and nnU-Net expects one.")
         write_folder(out, (group for groups in (each(training.files), _later(training.index)) for group in groups))
     else:
         write_file(out, _one_file(review, format_name, each))

@@ -127,7 +127,11 @@ def matched_masks(
     matcher, matched = Matcher(study), defaultdict(list)
     for path in files:
         try:
-            entry, file, frame = matcher.match(path, matcher.named(only) if only else None)
+            entry, file, frame, by_position = matcher.match(
+                path, matcher.named(only) if only else None, len(files) == 1
+            )
+            if by_position:
+                tally.note(f"{path.name} went to {entry.key}, by its position alone.")
             matched[entry].append((file, frame))
         except LookupError as error:
             cause = f"'{only}' {error}" if only else f"{error}; say which image it is for"
@@ -150,9 +154,9 @@ def _placed(files: list[tuple[MaskFile, int | None]], image: Image, note: Note) 
         elif frame >= image.shape[0]:
             raise FileError(file.path, f"is for frame {frame}, but {image.name} has {image.shape[0]}, from 0")
         else:
-            for one in file.place(one_frame, note):
+            for one in (_nnunet_named(one, file.path) for one in file.place(one_frame, note)):
                 part = Segment.at("", one.crop, (frame, *one.origin[1:]), image.shape)
-                framed[file.path.name.rpartition("@")[0], one.label].append(part)
+                framed[re.sub(r"\d+(\.\D+)$", "", file.path.name), one.label].append(part)
     yield from (Segment.joined(label, parts, image.shape) for (_, label), parts in framed.items())
 
 
@@ -163,7 +167,7 @@ def _nnunet_named(segment: Segment, path: Path) -> Segment:
         return segment
     with blaming(index, "is not a valid nnU-Net description"):
         names = {str(value): name for name, value in json.loads(annotation_bytes(index))["labels"].items()}
-    value = re.sub(rf"^{UNNAMED} ?", "", segment.label) or f"{volumes.open_volume(path, 0).pixels.max():g}"
+    value = re.sub(rf"^{UNNAMED} ?", "", segment.label) or "1"
     return replace(segment, label=label_of(names.get(value), segment.label))
 
 

@@ -1,17 +1,19 @@
 """Finding the image that an annotation is for: by UIDs, by name or by position."""
 
+import difflib
 import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cystviewer.core import FileError, Geometry
 from cystviewer.formats.boxes.names import NameIndex
-from cystviewer.formats.images import MASK_WORDS, case_name
-from cystviewer.formats.masks.files import MaskFile
+from cystviewer.formats.images import case_name
+from cystviewer.formats.masks.files import MaskFile, on_lattice
 from cystviewer.formats.masks.reading import read_masks
 from cystviewer.formats.references import stem
 from cystviewer.study.aliases import aliases
@@ -20,7 +22,16 @@ from cystviewer.study.study import Study
 
 UNNAMED = "mask"
 """The label of a mask whose file is named after its image."""
-_FRAME = re.compile(r"(.+)@(\d+)")
+OVERLAPS, ON_ITS_GRID = 1, 2
+_FRAME = re.compile(r"(.+)(?:@|(?<=image\d{4})_frame)(\d+)")
+
+
+class Match(NamedTuple):
+    entry: Entry
+    file: MaskFile
+    frame: int | None
+    """If the file's name gives one."""
+    by_position: bool
 
 
 def name_index(study: Study) -> NameIndex:
@@ -58,29 +69,21 @@ class Matcher:
         on_disk = [entry for entry in self._study.entries.values() if entry.path == place]
         return on_disk[0] if len(on_disk) == 1 else self._study.entries[self._index.find(name)[0]]
 
-    def match(
-        self, path: Path, only: Entry | None = None, by_position: bool = True
-    ) -> tuple[Entry, MaskFile, int | None]:
-        """The image, the mask's file, and the frame if the file's name gives one."""
+    def match(self, path: Path, only: Entry | None = None, alone: bool = False) -> Match:
+        """A file that the user chose `alone` need only overlap its image. One of many must lie on its very grid."""
         framed = _FRAME.fullmatch(stem(path.name))
         own, frame = (framed[1], int(framed[2])) if framed else (stem(path.name), None)
-        file = read_masks(path, label := re.sub(r" \(\d+\)$", "", own))
-        if only:
-            return only, read_masks(path, UNNAMED) if case_name(own) == case_name(only.name) else file, frame
-        if found := self._by_uids(file):
-            return _one(found), file, frame
-        if not file.uids:
-            if found := self._by_name(path.with_name(own), path):
-                return _one(found), read_masks(path, UNNAMED), frame
-            if found := self._by_name(path.parent, path):
-                return (
-                    _one(found),
-                    read_masks(path, UNNAMED if re.fullmatch(MASK_WORDS, label.casefold()) else label),
-                    frame,
-                )
-        if by_position and (found := self._by_position(file)):
-            return _one(found), file, frame
-        raise LookupError("fits no image by its UIDs, its name or its position")
+        file = read_masks(path)
+        by_uids = [only] if only else self._by_uids(file)
+        by_name = [] if file.uids or only else self._by_name(path.with_name(own), path)
+        by_folder = [] if file.uids or only else self._by_folder(path, bare=not case_name(own))
+        named = [entry for entry in by_name if entry in by_folder] or [*by_name, *by_folder]
+        if not (found := by_uids or named or self._by_position(file, own, alone)):
+            raise LookupError("fits no image by its UIDs, its name or its position")
+        if len(found) > 1:
+            raise LookupError(f"could be for {' or '.join(entry.key for entry in found[:4])}")
+        label = UNNAMED if by_name or _names_the_case(own, found[0]) else re.sub(r" \(\d+\)$", "", own)
+        return Match(found[0], file if file.uids else read_masks(path, label), frame, not (by_uids or named))
 
     def _by_uids(self, file: MaskFile) -> list[Entry]:
         """The phases of a series share its UID, so the most in common wins. Copies are told apart by their folders."""
@@ -93,36 +96,40 @@ class Matcher:
         return [entry for entry, fit in shared.items() if fit == best and best[0]]
 
     def _by_name(self, name: Path, mask: Path) -> list[Entry]:
+        """Of several images of that name, the one in its folder, or in a folder of the same name."""
+        if not case_name(name.name):
+            return []
         alike = [entry for entry in self._by_case.get(case_name(name.name), []) if entry.path != mask.resolve()]
-        if len(alike) == 1:
-            return alike
-        folders = {*name.resolve().parts[-3:-1]}
-        if len(near := [entry for entry in alike if entry.path.parent == mask.resolve().parent]) == 1:
-            return near
-        if len(near := [entry for entry in alike if entry.path.parent.name in folders]) == 1:
-            return near
-        with suppress(LookupError):
-            if (entry := self._study.entries[self._index.find(name.as_posix())[0]]).path != mask.resolve():
-                return [entry]
-        with suppress(LookupError):
-            return alike or [self._study.entries[self._index.find(case_name(name.name))[0]]]
+        beside = [entry for entry in alike if entry.path.parent == mask.resolve().parent]
+        alike = beside or [entry for entry in alike if entry.path.parent.name in name.resolve().parts[-3:-1]] or alike
+        if len(alike) != 1:
+            for text in (name.as_posix(), case_name(name.name)):
+                with suppress(LookupError):
+                    if (entry := self._study.entries[self._index.find(text)[0]]).path != mask.resolve():
+                        return [entry]
         return alike
 
-    def _by_position(self, file: MaskFile) -> list[Entry]:
-        """Those in its frame of reference, or on its very grid, or else those that hold it.
+    def _by_folder(self, mask: Path, bare: bool) -> list[Entry]:
+        """The image that its folder is named after. A `bare` name such as `mask` means the image in its folder."""
+        folder, entries = mask.resolve().parent, self._study.entries.values()
+        if bare and (
+            beside := [one for one in entries if one.ref.place.parent == folder and one.path != mask.resolve()]
+        ):
+            return beside
+        with suppress(LookupError):
+            return [self._study.entries[self._index.find(folder.as_posix())[0]]]
+        return [one for one in entries if one.ref.place.parent.name == folder.name] if bare else []
 
-        Two patients lie at much the same place in a scanner, so merely touching an image settles nothing.
-        """
+    def _by_position(self, file: MaskFile, name: str, alone: bool) -> list[Entry]:
+        """Two patients lie at much the same place in a scanner, so `case7` is never put on `case1` by position."""
         fits = defaultdict(list)
         for entry in self._study.entries.values() if file.geometry or file.space else ():
+            sibling = difflib.SequenceMatcher(None, case_name(name), case_name(entry.name)).ratio() > 0.7
             with suppress(FileError):
-                if (
-                    entry.ref.is_scan
-                    and entry.path != file.path.resolve()
-                    and (geometry := (image := entry.ref.open()).geometry)
-                ):
+                if entry.ref.is_scan and not sibling and (geometry := (image := entry.ref.open()).geometry):
                     fits[_fit(file, geometry, image.shape)].append(entry)
-        return fits[max(fits)] if fits and max(fits) else []
+        best = max(fits, default=0)
+        return fits[best] if best >= (OVERLAPS if alone else ON_ITS_GRID) else []
 
     def offered(self) -> dict[Entry, list[Path]]:
         """The segmentations that lie beside the study's images."""
@@ -135,17 +142,18 @@ class Matcher:
 
 def _fit(file: MaskFile, geometry: Geometry, shape: tuple[int, ...]) -> int:
     if not file.geometry:
-        return int(file.space == geometry.space)
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(file.shape) - 1)
-    points = file.geometry.to_patient(corners)
-    indices, depths = geometry.to_index(points), geometry.locate(points)[:, 0]
-    on_voxels = np.abs(geometry.to_patient(indices.round()) - points).max() < 0.02
-    inside = (geometry.frames_at(depths) >= 0).all() and ((indices[:, 1:] > -1) & (indices[:, 1:] < shape[1:3])).all()
-    whole = inside and np.allclose(np.ptp(indices, axis=0), np.subtract(shape[:3], 1), atol=1)
-    return int(inside) * (1 + int(on_voxels) + int(whole))
+        return ON_ITS_GRID * (file.space == geometry.space)
+    if on_lattice(file.geometry, file.shape, geometry):
+        indices = geometry.to_index(file.geometry.to_patient([(0, 0, 0), np.subtract(file.shape, 1)])).round()
+        if (indices >= 0).all() and (indices < shape[:3]).all():
+            return ON_ITS_GRID + np.array_equal(np.ptp(indices, axis=0) + 1, shape[:3])
+    middles = [
+        one.to_patient([(np.array(size[:3]) - 1) / 2]) for one, size in ((file.geometry, file.shape), (geometry, shape))
+    ]
+    return OVERLAPS * bool(geometry.holds(middles[0], shape)[0] or file.geometry.holds(middles[1], file.shape)[0])
 
 
-def _one(entries: list[Entry]) -> Entry:
-    if len(entries) > 1:
-        raise LookupError(f"could be for {' or '.join(entry.key for entry in entries[:4])}")
-    return entries[0]
+def _names_the_case(name: str, entry: Entry) -> bool:
+    """Such a file name is no label, and might carry a patient's name into an export."""
+    words = [set(re.findall(r"[^\W_]{2,}", text.casefold())) for text in (name, entry.patient)]
+    return case_name(name) in ("", case_name(entry.name)) or bool(words[0] & words[1])

@@ -30,8 +30,8 @@ class Tally:
             self.notes.append(text)
 
     def __str__(self) -> str:
-        kinds = [counted(self.boxes, "box")] * bool(self.boxes or not self.segments)
+        kinds = [counted(self.boxes, "box")] * bool(self.boxes)
         kinds += [counted(self.segments, "segment")] * bool(self.segments)
-        text = f"{' and '.join(kinds)} on {counted(self.images, 'image')} ({self.negatives:,} negative)"
-        text += f"; {self.already:,} of them were there already" if self.already else ""
+        text = f"{' and '.join(kinds) or 'nothing'} on {counted(self.images, 'image')} ({self.negatives:,} negative)"
+        text += f"; {self.already:,} there already" if self.already else ""
         return text + (f"; left out {counted(self.left_out, 'image')} not marked reviewed" if self.left_out else "")

@@ -138,6 +138,7 @@ def test_growing_takes_the_cyst_and_no_other_and_keeps_to_its_reach():
     limits = mask_tools.likely_range(image := image_of(values), seed := (10, 44, 70))
     assert dice(mask_tools.grow(image, seed, limits, 60), segment(cyst)) > 0.98
     assert dice(mask_tools.grow(image, seed, limits, 8), segment(ball(values.shape, seed, 8))) > 0.98
+    assert np.ptp(mask_tools.likely_range(image, (10, 44, 94))) < 130
     with pytest.raises(CystViewerError, match="not between 500 and 600"):
         mask_tools.grow(image, seed, (500, 600), 60)
 

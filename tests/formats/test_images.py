@@ -150,7 +150,7 @@ def test_a_mask_picture_gives_a_segment_for_each_value(tmp_path):
     mask[5:9, 5:9], mask[20:22, 30:33] = 1, 7
     Pillow.fromarray(mask).save(tmp_path / "m.png")
     assert [(one.label, one.mask.sum()) for one in open_segments(tmp_path / "m.png", image)] == [
-        ("m 1", 16),
+        ("m", 16),
         ("m 7", 6),
     ]
     Pillow.fromarray(mask[1:]).save(tmp_path / "m.png")

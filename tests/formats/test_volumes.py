@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image as Pillow
 from pycocotools import mask as coco_mask
-from scans import OBLIQUE, item, noise, positions, shapes, write_file, write_series
+from scans import OBLIQUE, ball, item, noise, positions, shapes, write_file, write_series
 
-from cystviewer import CystViewerError, open_image, open_images, open_segments
+from cystviewer import CystViewerError, Image, open_image, open_images, open_segments
 from cystviewer.formats.masks import rle
 
 VALUES = noise()
@@ -92,11 +92,12 @@ def test_a_mask_on_another_grid_is_resampled_as_simpleitk_does(tmp_path):
     coarse.SetSpacing((3.1, 2.3, 2.9))
     coarse.SetOrigin((-45.2, -50.3, 85.1))
     want = sitk.GetArrayFromImage(sitk.Resample(coarse, itk(VALUES), interpolator=sitk.sitkNearestNeighbor))
-    with pytest.warns(match="lies outside"):
+    with pytest.warns(match="lies outside|another grid"):
         first, second = open_segments(written(coarse, tmp_path / "m.nrrd"), image)
-    assert (first.mask + 2 * second.mask != want).mean() < 0.002 and (first.label, second.label) == ("m 1", "m 2")
+    assert (first.mask + 2 * second.mask != want).mean() < 0.002 and (first.label, second.label) == ("m", "m 2")
 
 
+@pytest.mark.filterwarnings("ignore:.*another grid")
 def test_a_mask_outside_the_image_or_of_another_size_is_refused_with_the_reason(tmp_path):
     image = open_image(write_series(tmp_path / "ct", VALUES, OBLIQUE))
     with pytest.raises(CystViewerError, match=r"m\.nii: lies outside CT 2"):
@@ -150,3 +151,41 @@ def test_run_lengths_are_pycocotools(mask):
     encoded = rle.encode(mask)
     assert encoded["counts"] == coco_mask.encode(np.asfortranarray(mask, np.uint8))["counts"].decode()
     assert np.array_equal(rle.decode(encoded, mask.shape), mask) and rle.area(encoded) == mask.sum()
+
+
+@pytest.mark.filterwarnings("ignore:.*cut at one half")
+@pytest.mark.parametrize("saved_as", ["black alpha", "red alpha", "jpeg", "resized", "probabilities"])
+def test_a_mask_as_other_programs_save_it_is_one_segment(tmp_path, saved_as):
+    mask = ball((1, 90, 120), (0, 40, 70), 18)[0]
+    picture, path = Pillow.fromarray(mask * np.uint8(255)), tmp_path / "m.png"
+    if "alpha" in saved_as:
+        (coloured := Pillow.new("RGB", picture.size, saved_as.split()[0])).putalpha(picture)
+        coloured.save(path)
+    elif saved_as == "probabilities":
+        path = written(sitk.DiscreteGaussian(sitk.GetImageFromArray(mask.astype(np.float32))), tmp_path / "m.nii")
+    else:
+        smoothed = picture.resize((200, 170)).resize(picture.size) if saved_as == "resized" else picture
+        smoothed.save(path := tmp_path / ("m.jpg" if saved_as == "jpeg" else "m.png"))
+    (found,) = open_segments(path, Image.from_array(mask))
+    assert found.label == "m" and (found.mask != mask).sum() < 10
+
+
+def test_a_value_has_one_label_whatever_else_its_file_holds_and_a_photograph_is_no_mask(tmp_path):
+    image = Image.from_array(np.zeros((21, 27)))
+    for values, labels in (([1, 2], ["m", "m 2"]), ([1], ["m"]), ([2], ["m 2"]), ([255], ["m"])):
+        Pillow.fromarray(np.resize(np.array([0, *values], np.uint8), (21, 27))).save(tmp_path / "m.png")
+        assert [one.label for one in open_segments(tmp_path / "m.png", image)] == labels
+    Pillow.fromarray(VALUES[0].astype(np.uint8)).save(tmp_path / "m.png")
+    with pytest.raises(CystViewerError, match="a picture and not a mask"):
+        open_segments(tmp_path / "m.png", image)
+
+
+def test_a_mask_that_was_saved_without_its_position_is_never_resampled(tmp_path):
+    mask = shapes(VALUES.shape)["corner"]
+    nibabel.save(nibabel.Nifti1Image(mask.T.view(np.uint8), np.eye(4)), tmp_path / "m.nii")
+    with pytest.warns(match="voxel for voxel"):
+        assert np.array_equal(
+            open_segments(tmp_path / "m.nii", open_image(written(itk(VALUES), tmp_path / "a.nii")))[0].mask, mask
+        )
+    with pytest.raises(CystViewerError, match="without its position"):
+        open_segments(tmp_path / "m.nii", open_image(write_series(tmp_path / "ct", VALUES)))

@@ -9,7 +9,7 @@ import pytest
 from pydicom import uid
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog, QLabel
+from qtpy.QtWidgets import QFileDialog, QLabel, QMessageBox
 from scans import AXIAL, ball, belly, noise, outline, positions, write_series, write_ultrasound
 from support import boxes_of, opened
 
@@ -70,6 +70,8 @@ def test_open_outline_correct_interpolate_measure_export_and_reopen(launch, ct, 
     assert not mask(ct).any() and ui.space.overlay.shades()[0].style == "suggested"
     ui.press("U")
     assert "First accept" in ui.message
+    monkeypatch.setattr(QMessageBox, "warning", lambda *_: QMessageBox.StandardButton.Cancel)
+    assert not ui.window.close() and ui.space.segments.proposal
     ui.press("J", "Shift+B")
     assert np.flatnonzero(mask(ct).any(axis=(1, 2))).tolist() == [5, 10, 15]
     ui.drag((70, 44), (70, 22))
@@ -157,6 +159,11 @@ def test_each_tool_draws_where_it_is_used_and_is_undone(launch, ct):
         assert np.array_equal(mask(ct), state)
     ui.press("Ctrl+Shift+Z")
     assert np.array_equal(mask(ct), states[1])
+    ui.press("Shift+N", "Shift+B")
+    for keys in (["Ctrl+Z"], []):  # after an undo, the new segment is still the one in hand
+        ui.click((100, 60))
+        ui.press(*keys)
+    assert [one.mask[10, 60, 100] for one in saved(ct).segments()] == [False, True]
 
 
 @pytest.mark.parametrize(("axes", "shear"), [(AXIAL, 0), ((-1, 0, 0, 0, -1, 0), 0.3)])
@@ -199,7 +206,9 @@ def test_windows_by_file_key_and_drag_and_a_clip_plays(launch, ct):
     zoom = ui.viewer.scene.camera.zoom
     ui.wheel(1, Qt.KeyboardModifier.ControlModifier)
     assert ui.viewer.scene.camera.zoom > zoom and view.index == 11
-    ui.press("Ctrl+0", "PgDown")
+    ui.press("Ctrl+9")
+    assert list(layer.contrast_limits) == [-125, 225]
+    ui.press("PgDown")
     seen = []
     view.slice_changed.connect(lambda: seen.append(view.index))
     ui.press("Shift+C", wait=False)

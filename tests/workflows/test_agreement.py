@@ -110,3 +110,10 @@ def test_boxes_have_a_consensus_too_and_one_reader_has_none(folder):
     make_consensus(opened(folder).study, "ab", (), Context())
     review = opened(folder, "consensus by ab")
     assert [mark.box for mark in review.marks(review.study.entries["s1/f1.png"])] == [spot(11, 10)]
+
+
+def test_readers_who_each_used_one_label_of_their_own_still_have_a_consensus(study):
+    for reader, label in (("gh", "mask"), ("ij", "lesion")):
+        outline(opened(study, reader), {label: cyst(6)})
+    tally = make_consensus(opened(study).study, "gh", ["gh", "ij"], Context())
+    assert (tally.segments, tally.negatives) == (1, 0) and "taken to be the same" in tally.notes[0]

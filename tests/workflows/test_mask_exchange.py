@@ -378,3 +378,51 @@ def test_the_table_has_every_segment_ruler_and_finding(tmp_path):
         assert [float(corner[key]) for key in ("area_mm2", "volume_ml", "mean", "sd")] == pytest.approx(want, rel=1e-5)
         assert (ruler["length_mm"], findings["finding: remark"], corner["value_unit"]) == ("5.0", "'=1+1", "HU")
     assert import_annotations(opened(tmp_path / "study", "cd"), tmp_path / "csv.csv").images == 0
+
+
+def write_volume(path, values, spacing=(0.6, 0.8, 2.5), origin=(0, 0, 0)):
+    (image := sitk.GetImageFromArray(values)).SetSpacing(spacing)
+    image.SetOrigin(origin)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sitk.WriteImage(image, path)
+    return path
+
+
+@pytest.mark.parametrize(("image", "mask"), [("image", "mask"), ("imaging", "segmentation"), ("ct", "seg")])
+def test_with_a_folder_for_each_case_a_mask_stays_in_its_own(tmp_path, image, mask):
+    for at, label in enumerate(("ovary", "corner")):
+        write_volume(tmp_path / f"p{at}/{image}.nii.gz", VALUES + at)
+        write_volume(tmp_path / f"p{at}/{mask}.nii.gz", MASKS[label].view(np.uint8))
+    assert not import_annotations(review := opened(tmp_path), tmp_path / f"p1/{mask}.nii.gz").problems
+    assert masks_of(review) == {f"p0/{image}.nii.gz": {}, f"p1/{image}.nii.gz": {"mask": MASKS["corner"].tolist()}}
+    assert import_annotations(review, tmp_path).already == 1
+
+
+def test_another_cases_mask_is_never_placed_by_position_and_a_patients_name_is_no_label(tmp_path):
+    mask = MASKS["corner"].view(np.uint8)
+    for name in ("case1", "2"):
+        write_volume(tmp_path / f"study/{name}.nii", VALUES, origin=(0, 0, 900 * (name == "2")))
+    review = opened(tmp_path / "study")
+    write_volume(tmp_path / "folder/y.nii", mask, origin=(0.3, 0, 0))
+    write_volume(tmp_path / "folder/x.nii", mask, origin=(0.3, 0, 0))
+    for path in (
+        write_volume(tmp_path / "case7.nii", mask),
+        tmp_path / "folder",
+        write_volume(tmp_path / "2/case1.nii", mask),
+    ):
+        assert import_annotations(review, path).problems and not any(masks_of(review).values())
+    assert "went to case1.nii, by its position" in import_annotations(review, tmp_path / "folder/x.nii").notes[0]
+    review = opened(write_series(tmp_path / "ct", VALUES))
+    import_annotations(review, write_volume(tmp_path / "Roe_Jane.nii", mask, origin=(-20, -30, 100)))
+    assert review.study.labels == ["mask"]
+
+
+def test_a_clips_training_frames_come_back_and_a_ruler_alone_is_no_negative(tmp_path):
+    for name in "ab":
+        write_ultrasound(tmp_path / "study" / name, 4)
+    own = outline(review := opened(tmp_path / "study"), {"cyst": (mask := shapes((4, 243, 321))["ovary"])})
+    outline(review, {}, review.study.entries["b"]).add_ruler((0, 1, 1), (0, 9, 9))
+    out, tally = exported(review, tmp_path, "nnunet")
+    assert (tally.images, tally.negatives) == (1, 0) and "ruler alone" in tally.notes[0]
+    import_annotations(other := opened(tmp_path / "study", "cd"), out)
+    assert masks_of(other)[own.entry.key] == {"cyst": mask.tolist()}

@@ -46,7 +46,7 @@ def _read_folder(folder: Path) -> BoxSet:
     text = [file for file in files if yolo.is_label_file(file)]
     commonest = max(xml, json, text, key=len)
     if not commonest:
-        raise FileError(folder, "holds no COCO, YOLO, Pascal VOC or labelme files")
+        raise FileError(folder, "holds no masks, and no COCO, YOLO, Pascal VOC or labelme files")
     if commonest is xml:
         return read_each(xml, voc.read, "Pascal VOC")
     if commonest is text:

@@ -31,6 +31,13 @@ def on_grid(
     path: Path, segments: list[Segment], shape: tuple[int, ...], geometry: Geometry | None, image: Image, note: Note
 ) -> list[Segment]:
     """By their place in the patient where both have one, and else voxel for voxel."""
+    if geometry and image.geometry and not on_lattice(geometry, shape, image.geometry):
+        if np.array_equal(np.abs(geometry.affine[:3]), np.eye(4)[[2, 1, 0]]):  # as a script saves a bare array
+            if shape[:3] != image.shape[:3] or image.modality:
+                raise FileError(path, f"was saved without its position, so it cannot be placed on {image.name}")
+            note(f"{path.name} was saved without its position, and is taken voxel for voxel.")
+            return segments
+        note(f"{path.name} is on another grid than {image.name}, and was resampled by position.")
     if not (geometry and image.geometry):
         if shape[:3] != image.shape[:3]:
             sizes = ["{2} × {1} × {0}".format(*one) for one in (shape, image.shape)]
@@ -47,9 +54,16 @@ def share_inside(segment: Segment, geometry: Geometry, image: Image) -> float:
     step = 1 + int((segment.crop.size / 200_000) ** 0.5)
     voxels = np.argwhere(segment.crop[:, ::step, ::step]) * (1, step, step) + segment.origin
     points = geometry.to_patient(voxels if len(voxels) else [segment.origin])
-    within = image.geometry.to_index(points)[:, 1:] + 0.5
-    on_frame = image.geometry.frames_at(image.geometry.locate(points)[:, 0]) >= 0
-    return float(np.mean(on_frame & ((within >= 0) & (within <= image.shape[1:3])).all(axis=1)))
+    return float(image.geometry.holds(points, image.shape).mean())
+
+
+def on_lattice(geometry: Geometry, shape: tuple[int, ...], other: Geometry) -> bool:
+    """Whether a stack's voxels are voxels of the other, in any order of axes."""
+    points = geometry.to_patient(np.minimum([(0, 0, 0), *np.eye(3), shape[:3]], np.subtract(shape[:3], 1)))
+    indices = other.to_index(points).round()
+    return bool(
+        np.abs(other.to_patient(indices) - points).max() < 0.02 and np.abs(indices[1:4] - indices[0]).max() <= 1
+    )
 
 
 def checked(path: Path, placed: list[Segment], shares: list[float], image: Image, note: Note) -> list[Segment]:

@@ -1,5 +1,6 @@
 """Masks as arrays with a value for each segment: pictures, NIfTI, NRRD and 3D Slicer's .seg.nrrd."""
 
+import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from PIL.PngImagePlugin import PngImageFile
 
 from cystviewer.core import FileError, Image, Segment
 from cystviewer.core.segment import extent_of
@@ -15,13 +17,16 @@ from cystviewer.formats.boxes.sets import label_of
 from cystviewer.formats.masks.files import MAX_SEGMENTS, MaskFile, Note, colour_shares, hex_colour, on_grid
 from cystviewer.formats.references import ImageRef, stem
 
+SHADED_FROM, MOST_SHADES = 100, 12
+"""A picture whose values reach the first is for the eye, and with more values than the second they are no classes."""
+
 
 def read_picture(path: Path, label: str) -> MaskFile:
     picture = ImageRef(path).open()
 
     def place(image: Image, note: Note) -> list[Segment]:
         on_grid(path, [], picture.shape, None, image, note)
-        return _named(label, [_by_value(path, picture.pixels)])
+        return _named(label, [_by_value(path, _hardened(path, _opaque(path, picture.pixels), note))])
 
     return MaskFile(path, place, picture.shape[:3])
 
@@ -30,11 +35,43 @@ def read_volume(path: Path, label: str) -> MaskFile:
     file = volumes.read_header(path)
 
     def place(image: Image, note: Note) -> list[Segment]:
-        layers = [_by_value(path, file.voxels(part)) for part in range(file.shape[0])]
+        layers = [_by_value(path, _hardened(path, file.voxels(part), note)) for part in range(file.shape[0])]
         segments = list(_as_slicer_names(path, layers)) if "Segment0_ID" in file.fields else _named(label, layers)
         return on_grid(path, segments, file.shape[1:], file.geometry, image, note)
 
     return MaskFile(path, place, file.shape[1:4], file.geometry)
+
+
+def _opaque(path: Path, pixels: np.ndarray) -> np.ndarray:
+    """Drawing programs keep a mask in the alpha channel, on any colour."""
+    if (
+        path.suffix.lower() != ".png"
+        or not (picture := PngImageFile(io.BytesIO(path.read_bytes()))).has_transparency_data
+    ):
+        return pixels
+    alpha = np.asarray(picture.convert("RGBA"))[None, ..., 3:]
+    if alpha.min() == alpha.max():
+        return pixels
+    return pixels * (alpha > alpha.max() / 2) if pixels[alpha[..., 0] == alpha.max()].any() else alpha
+
+
+def _hardened(path: Path, pixels: np.ndarray, note: Note) -> np.ndarray:
+    """Probabilities, and the shades that JPEG or resizing leave along an edge, are cut at one half."""
+    if pixels.dtype.kind == "f":
+        values = np.nan_to_num(pixels)
+        if np.array_equal(values, values.round()) or values.min() < 0 or values.max() > 1:
+            return values
+        top = 1.0
+    elif volumes.is_volume(path) or pixels.max() < SHADED_FROM:
+        return pixels
+    else:
+        values, top = pixels.max(axis=3, keepdims=True), float(pixels.max())
+        if len(np.unique(values)) <= MOST_SHADES and path.suffix.lower() not in (".jpg", ".jpeg"):
+            return pixels
+        if np.count_nonzero(np.abs(values - top / 2) < top / 4) > np.count_nonzero(values > top * 0.75):
+            raise FileError(path, "has shades all over, so it is a picture and not a mask")
+    note(f"{path.name} has shades between inside and outside, and was cut at one half.")
+    return (values > top / 2).view(np.uint8)
 
 
 def _by_value(path: Path, pixels: np.ndarray) -> dict[str, Segment]:
@@ -43,7 +80,7 @@ def _by_value(path: Path, pixels: np.ndarray) -> dict[str, Segment]:
         codes = pixels.astype(np.int64) @ [2**32, 2**16, 1]
         spell = lambda code: f"{code >> 32}/{code >> 16 & 0xFFFF}/{code & 0xFFFF}"  # noqa: E731
     else:
-        codes, spell = np.nan_to_num(pixels[..., 0]) if pixels.dtype.kind == "f" else pixels[..., 0], "{:g}".format
+        codes, spell = pixels[..., 0], "{:g}".format
     parts: dict[float, list[Segment]] = {}
     for frame, values in enumerate(codes):
         used = Segment.at("", values[None] != 0, (frame, 0, 0), codes.shape)
@@ -56,10 +93,12 @@ def _by_value(path: Path, pixels: np.ndarray) -> dict[str, Segment]:
 
 
 def _named(label: str, layers: list[dict[str, Segment]]) -> list[Segment]:
+    """A value has one name in every file. 1, and a lone colour or bright value, are the plain label."""
     return [
-        replace(one, label=" ".join([label, *[f"layer {number}"] * (len(layers) > 1), *[value] * (len(layer) > 1)]))
+        replace(one, label=" ".join([label, *[f"layer {number}"] * (len(layers) > 1), *[value] * (not plain)]))
         for number, layer in enumerate(layers, 1)
         for value, one in layer.items()
+        for plain in [value == "1" or (len(layer) == 1 and ("/" in value or float(value) >= SHADED_FROM))]
     ]
 
 
