@@ -26,6 +26,7 @@ benchmark: .venv/tools .venv/peers display-packages
 	PYTHONPATH=.venv/peers YOLO_OFFLINE=1 $(BIN)/python benchmarks/detector.py
 	$(SCREEN) $(BIN)/python benchmarks/window.py
 	$(BIN)/python benchmarks/command_line.py
+	$(BIN)/python benchmarks/ultrasound.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/dicom.py
 	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/outlining.py
 

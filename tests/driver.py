@@ -48,8 +48,10 @@ class Driver:
         dialog.name.setCurrentText(reader)
         QTest.keyClick(dialog.name, Qt.Key.Key_Return)
         self.until(lambda: self.review)
-        self.panel.models.chooser.names.setCurrentText(model)
         self.settle()
+        if model:
+            self.panel.models.chooser.names.setCurrentText(model)
+            self.settle()
 
     def press(self, *keys, wait=True):
         for key in keys:

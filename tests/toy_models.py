@@ -13,7 +13,7 @@ from pydantic import Field
 
 from cystviewer import Box, Click, Finding, Image, Result, Segment
 from cystviewer.analysis.display import grey
-from cystviewer.models import Card, Model, Question, Section, Settings, Trained
+from cystviewer.models import Card, Compared, Model, Question, Section, Settings, Trained
 
 
 class SpotSettings(Settings):
@@ -63,7 +63,7 @@ class Level(Settings):
 class Everything(Model):
     card = Card(title="Everything", summary="Uses every part of the contract.")
     settings = EverySetting
-    training_settings = Level
+    training_settings = comparison_settings = Level
     questions = (
         Question("wall", "Is a wall seen?", "yes/no"),
         Question("organ", "Where?", "choice", ("Liver", "Lung")),
@@ -97,6 +97,9 @@ class Everything(Model):
     def train(self, job):
         job.context.progress(1)
         return Trained(self.card.model_copy(update={"version": "2"}), {"accuracy": 0.5}, {"level": job.settings.level})
+
+    def compare(self, job):
+        return Compared([{"method": "small", "examples": len(list(job.sources[0]()))}], [Section("Ranking")])
 
     def architectures(self):
         return ["small", "large"]

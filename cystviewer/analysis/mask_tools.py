@@ -2,6 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -36,7 +38,10 @@ def without_holes(mask: np.ndarray) -> np.ndarray:
 
 def fill_holes(segment: Segment, axis: int = 0) -> Segment:
     """Those that are closed on a slice across `axis`."""
-    return segment.with_block(np.stack([without_holes(one) for one in np.moveaxis(segment.crop, axis, 0)], axis))
+    filled = segment.crop.copy()
+    for one in np.moveaxis(filled, axis, 0):
+        one[:] = without_holes(one)
+    return replace(segment, crop=filled)
 
 
 def keep_largest(segment: Segment) -> Segment:
@@ -57,9 +62,10 @@ def keep_largest(segment: Segment) -> Segment:
     first, second = np.hstack(links)
     wholes = connected_components(coo_array((np.ones(len(first)), (first, second)), (starts[-1],) * 2))[1]
     kept = wholes == np.bincount(wholes, np.concatenate(sizes)).argmax()
-    return segment.with_block(
-        np.stack([kept[at:][_parts(one)[1]] for at, one in zip(starts, segment.crop, strict=False)])
-    )
+    block = np.empty_like(segment.crop)
+    for at, one in enumerate(segment.crop):
+        block[at] = kept[starts[at] :][_parts(one)[1]]
+    return segment.with_block(block)
 
 
 def _parts(mask: np.ndarray) -> tuple[int, np.ndarray]:
@@ -73,13 +79,20 @@ def smooth(segment: Segment, image: Image) -> Segment:
     extent = shared_extent(around([segment.extent], (0, 6, 6)), extent_of((0, 0, 0), segment.shape))
     block = segment.read(extent)
     drawn = np.flatnonzero(block.any(axis=(1, 2))).tolist()
-    votes = [cv2.GaussianBlur(one.astype(np.uint8) * 255, (0, 0), sigmas[2], sigmaY=sigmas[1]) for one in block]
     reach = int(2.5 * sigmas[0])
+
+    @lru_cache(2 * reach + 1)
+    def votes(at: int) -> np.ndarray:
+        before = segment.read(
+            extent_of((segment.origin[0] + at, extent[1].start, extent[2].start), (1, *block.shape[1:]))
+        )
+        return cv2.GaussianBlur(before[0] * np.uint8(255), (0, 0), sigmas[2], sigmaY=sigmas[1])
+
     for at in drawn:
         near = [other for other in drawn if abs(other - at) <= reach]
         weights = np.exp(-0.5 * ((np.array(near) - at) / max(sigmas[0], 1e-3)) ** 2, dtype=np.float32)
         block[at] = (
-            sum(weight * votes[other] for weight, other in zip(weights, near, strict=True)) > 127.5 * weights.sum()
+            sum(weight * votes(other) for weight, other in zip(weights, near, strict=True)) > 127.5 * weights.sum()
         )
     return segment.with_block(block, [side.start for side in extent])
 

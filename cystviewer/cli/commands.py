@@ -142,6 +142,8 @@ def _describe(output: Output, loaded: LoadedModel) -> None:
     kinds: dict[str, type[Settings]] = {"settings": model.settings}
     if isinstance(model, Trains):
         kinds["training_settings"] = model.training_settings
+    if isinstance(model, Compares):
+        kinds["comparison_settings"] = model.comparison_settings
     record: dict[str, Any] = {
         "name": loaded.name,
         "card": model.card,
@@ -196,7 +198,7 @@ def run(
                     output.result(
                         record | result_record(result),
                         f"{one.entry.key}: {found_text(result)}",
-                        result_sections(result),
+                        result_sections(result, model.model.report_sections(result)),
                     )
                 else:
                     output.problems([one.error])
@@ -270,7 +272,34 @@ def report(
     output.result({"report": out, "holds": written}, f"Wrote {written} to {out}.")
 
 
-def train(output: Output, name: str, data: Path, out: Path, pairs: list[str], device: str) -> None:
+def train(
+    output: Output,
+    name: str,
+    data: Path,
+    out: Path,
+    pairs: list[str],
+    device: str,
+    reader: str | None,
+    annotations: Path | None,
+) -> None:
     with output.working("Training") as context:
-        trained = training.train(load_model(name, device), data, out, _settings(pairs), context)
+        trained = training.train(
+            load_model(name, device), data, out, _settings(pairs), context, training.Whose(reader, annotations)
+        )
     output.result({"model": out, "metrics": dict(trained.metrics)}, f"Wrote {out}.", trained.card.figures)
+
+
+def compare(
+    output: Output,
+    name: str,
+    data: list[Path],
+    out: Path,
+    pairs: list[str],
+    device: str,
+    reader: str | None,
+    annotations: Path | None,
+) -> None:
+    with output.working("Comparing") as context:
+        model, whose = load_model(name, device), training.Whose(reader, annotations)
+        compared = training.compare_methods(model, data, out, _settings(pairs), context, whose)
+    output.result({"report": out / "report.html", "ranking": compared.rows}, f"Wrote {out}.", compared.sections)

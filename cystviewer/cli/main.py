@@ -148,14 +148,31 @@ def report(
 @app.command()
 def train(
     model: ModelName,
-    data: Path,
+    data: Annotated[Path, Argument(help="A study, or a table of labelled images.")],
     out: Annotated[Path, Option(help="The model folder to write.", metavar="DIR")],
     settings: Sets = None,
+    reader: Reader = None,
+    annotations: Annotations = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Train and validate a model. The same call resumes a stopped run."""
-    _call("train", json, model, data, out, settings or [], device)
+    _call("train", json, model, data, out, settings or [], device, reader, annotations)
+
+
+@app.command()
+def compare(
+    model: ModelName,
+    data: Annotated[list[Path], Argument(metavar="DATA...", help="Studies, or tables of labelled images.")],
+    out: Annotated[Path, Option(help="The folder for the ranking.", metavar="DIR")],
+    settings: Sets = None,
+    reader: Reader = None,
+    annotations: Annotations = None,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
+    """Train and rank a model's other methods on the same patients. The same call resumes a stopped run."""
+    _call("compare", json, model, data, out, settings or [], device, reader, annotations)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -35,8 +35,19 @@ class Segment:
         return cls.at(label, mask, (0, 0, 0), mask.shape, score=score)
 
     @classmethod
-    def at(cls, label: str, block: np.ndarray, origin: Sequence[int], shape: Sequence[int], **others: Any) -> Self:
-        """From a block that starts at `origin`. Its empty margins, and what is outside the image, are cut off."""
+    def at(
+        cls,
+        label: str,
+        block: np.ndarray,
+        origin: Sequence[int],
+        shape: Sequence[int],
+        shared: bool = False,
+        **others: Any,
+    ) -> Self:
+        """From a block that starts at `origin`. Its empty margins, and what is outside the image, are cut off.
+
+        A `shared` block is never changed again, so it is copied only where that frees much of it.
+        """
         inside = shared_extent(extent_of(origin, block.shape), extent_of((0, 0, 0), shape[:3]))
         block = block[relative(inside, origin)]
         flat: Any = block.any(axis=0)
@@ -45,7 +56,8 @@ class Segment:
         f, r, c = (
             int(outer.start + inner.start) if flat.any() else 0 for outer, inner in zip(inside, tight, strict=True)
         )
-        return cls(label, block[tight].astype(bool), (f, r, c), (int(shape[0]), int(shape[1]), int(shape[2])), **others)
+        crop = block[tight].astype(bool, copy=not shared or 2 * block[tight].size < block.size)
+        return cls(label, crop, (f, r, c), (int(shape[0]), int(shape[1]), int(shape[2])), **others)
 
     @classmethod
     def joined(cls, label: str, parts: Iterable["Segment"], shape: Sequence[int], **others: Any) -> Self:
@@ -55,7 +67,7 @@ class Segment:
         origin, block = [side.start for side in extent], np.zeros(size_of(extent), bool)
         for part in parts:
             block[relative(part.extent, origin)] |= part.crop
-        return cls.at(label, block, origin, shape, **others)
+        return cls.at(label, block, origin, shape, shared=True, **others)
 
     @property
     def extent(self) -> Extent:
@@ -74,7 +86,7 @@ class Segment:
 
     def with_block(self, block: np.ndarray, origin: Sequence[int] | None = None) -> Self:
         """This segment with other voxels."""
-        tight = self.at(self.label, block, self.origin if origin is None else origin, self.shape)
+        tight = self.at(self.label, block, self.origin if origin is None else origin, self.shape, shared=True)
         return replace(self, crop=tight.crop, origin=tight.origin)
 
     def without(self, other: "Segment") -> Self:

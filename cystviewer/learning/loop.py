@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save
@@ -16,6 +17,7 @@ from torch import nn
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
+from cystviewer.models import Plot
 
 CHECKPOINT_STEPS = 200
 
@@ -115,3 +117,9 @@ def _resume(path: Path, identity: str, networks: nn.Module, optimiser: torch.opt
                 moments.setdefault(int(index), {})[name] = value
         optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         return list(json.loads(notes["losses"]))
+
+
+def loss_curve(title: str, losses: list[float]) -> Plot:
+    parts = np.array_split(np.column_stack([np.arange(len(losses)), losses]), min(50, len(losses)))
+    steps, means = np.transpose([part.mean(axis=0) for part in parts]).tolist()
+    return Plot("Step", title, {title: (steps, means)})

@@ -12,16 +12,30 @@ from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.models.downloads import WEIGHTS, downloaded
 
+_STEPS = " steps"
 
-def save_weights(network: nn.Module, path: Path) -> None:
-    """Filters are stored in half precision; the small vectors of the norms need full precision."""
-    state = {key: value.half() if value.ndim > 1 else value for key, value in network.state_dict().items()}
+
+def save_weights(network: nn.Module, path: Path, compact: bool = False) -> None:
+    """Filters are stored in half precision; the small vectors of the norms need full precision.
+
+    `compact` keeps each large matrix in 8 bits, with a step size for each row.
+    """
+    state = {}
+    for key, value in network.state_dict().items():
+        if compact and value.ndim == 2 and value.numel() > 100_000:
+            state[key + _STEPS] = steps = value.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+            state[key] = (value / steps).round().to(torch.int8)
+        else:
+            state[key] = value.half() if value.ndim > 1 else value
     write_atomically(path, save({key: value.cpu().contiguous() for key, value in state.items()}))
 
 
-def load_weights(network: nn.Module, path: Path) -> None:
+def load_weights(network: nn.Module, path: Path, prefix: str = "") -> None:
+    """With a prefix, the network is a part of the one that was saved."""
     with blaming(path, "the weights cannot be loaded"):
-        network.load_state_dict(load_file(path))
+        stored, names = load_file(path), {key: prefix + key for key in network.state_dict()}
+        steps = {key: stored.get(name + _STEPS, 1) for key, name in names.items()}
+        network.load_state_dict({key: stored[name] * steps[key] for key, name in names.items()})
 
 
 def pretrained_weights(

@@ -3,16 +3,31 @@
 from cystviewer.core import Question
 from cystviewer.models.card import Card, DataSource
 from cystviewer.models.context import Context, Example
-from cystviewer.models.contract import Compares, DemoCase, Job, Model, Prepares, Trained, TrainingJob, Trains
+from cystviewer.models.contract import (
+    Compared,
+    Compares,
+    ComparisonJob,
+    DemoCase,
+    Derives,
+    Job,
+    Model,
+    Prepares,
+    Trained,
+    TrainingJob,
+    Trains,
+)
 from cystviewer.models.sections import Plot, Section
 from cystviewer.models.settings import Settings
 
 __all__ = [
     "Card",
+    "Compared",
     "Compares",
+    "ComparisonJob",
     "Context",
     "DataSource",
     "DemoCase",
+    "Derives",
     "Example",
     "Job",
     "Model",

@@ -1,14 +1,14 @@
 """What a model is, and what it may also be."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 from cystviewer.core import Box, Click, Finding, Image, Question, Result, Segment
 from cystviewer.models.card import Card, Manifest
-from cystviewer.models.context import Context
+from cystviewer.models.context import Context, Example
 from cystviewer.models.sections import Section
 from cystviewer.models.settings import Settings
 
@@ -50,7 +50,9 @@ class Model(ABC):
     """What its boxes and segments can be."""
     other_labels: ClassVar[tuple[str, ...]] = ()
     """What else readers mark on such images. The window offers these too."""
-    questions: ClassVar[tuple[Question, ...]] = ()
+    finds: ClassVar[Literal["boxes", "segments", "pictures"]] = "boxes"
+    """Mainly. The window arranges itself for that."""
+    questions: tuple[Question, ...] = ()
     takes_segments: ClassVar[bool] = False
     """In a study, it is given the reader's segments."""
     takes_prompts: ClassVar[bool] = False
@@ -71,6 +73,10 @@ class Model(ABC):
     def run(self, job: Job[Any]) -> Result:
         """Keep no state between images but loaded weights. Raise `WrongImageError` to refuse one."""
 
+    def suits(self, image: Image) -> float:
+        """From 0 to 1, for an image that it takes. The window offers the best model first. It must be quick."""
+        return 0.5 if self.modalities is None else 0.6
+
     def report_sections(self, result: Result) -> Sequence[Section]:
         """What a page about this result shows, besides its boxes, findings and measurements."""
         return ()
@@ -84,6 +90,12 @@ class Model(ABC):
 class Prepares(Protocol):
     def prepare(self, image: Image, frame: int, context: Context) -> None:
         """Do the slow part of a `run` on that frame ahead, and leave it in `context.cache`."""
+
+
+@runtime_checkable
+class Derives(Protocol):
+    def derived(self, image: Image, segments: Sequence[Segment], findings: Mapping[str, Finding]) -> Mapping[str, Any]:
+        """Figures from a reader's own work, by names that end in their unit. It is called after each of her edits."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +126,28 @@ class Trains(Protocol):
     def train(self, job: TrainingJob[Any]) -> Trained: ...
 
 
+@dataclass(frozen=True)
+class ComparisonJob(Generic[S]):
+    sources: Sequence[Callable[[], Iterable[Example]]]
+    """One for each data set."""
+    out: Path
+    checkpoints: Path
+    settings: S
+    context: Context
+
+
+@dataclass(frozen=True)
+class Compared:
+    rows: Sequence[Mapping[str, Any]]
+    """The best first."""
+    sections: Sequence[Section]
+
+
 @runtime_checkable
 class Compares(Protocol):
+    comparison_settings: ClassVar[type[Settings]]
+
     def architectures(self) -> Sequence[str]:
-        """The networks that it can be trained as."""
+        """The methods that it compares."""
+
+    def compare(self, job: ComparisonJob[Any]) -> Compared: ...

@@ -26,6 +26,7 @@ class Section:
     plots: Sequence[Plot] = ()
     pictures: Sequence[tuple[str, Any]] = ()
     """Captions with 8-bit grey or RGB arrays."""
+    new_page: bool = False
 
 
 def cell_text(cell: object) -> str:

@@ -1,25 +1,21 @@
-"""A reader's segments, rulers and findings as rows of a table and as report sections."""
+"""A reader's segments, rulers and findings as text and as rows of a table."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
 
-import cv2
-import numpy as np
-
-from cystviewer.analysis.display import shown
 from cystviewer.analysis.measuring import Measures, length, measure
-from cystviewer.analysis.planes import planes_of
-from cystviewer.core import FileError, Image, Segment
-from cystviewer.formats.copies import without_names
-from cystviewer.formats.masks.files import colour_shares
+from cystviewer.core import FileError, Image
 from cystviewer.formats.tables import table_bytes
-from cystviewer.models import Context, Section
+from cystviewer.models import Context, Derives
+from cystviewer.models.loaded import LoadedModel, blaming_model
+from cystviewer.models.registry import list_models
 from cystviewer.study.aliases import public_names
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Answer, Outline
 from cystviewer.study.review import Review
+from cystviewer.study.suggestions import bearing_on
 
-PICTURE_SIDE = 360
 _FIRST_COLUMNS = ("image", "reader", "state", "kind", "label", "frame", "made", "voxels", "empty_slices")
 
 
@@ -68,8 +64,36 @@ def answer_text(value: object) -> str:
     )
 
 
+def derived(own: Outlining, image: Image, models: Iterable[LoadedModel] | None = None) -> dict[str, Any]:
+    """What the models that bear on the image make of the reader's segments."""
+    found: dict[str, Any] = {}
+    deriving = [one for one in (installed() if models is None else models) if isinstance(one.model, Derives)]
+    for model in bearing_on(deriving, own.entry, image) if own.outlines else ():
+        assert isinstance(model.model, Derives)
+        with blaming_model(model.name):
+            found |= model.model.derived(image, own.segments(), own.findings())
+    return found
+
+
+@cache
+def installed() -> list[LoadedModel]:
+    return [listing.model for listing in list_models() if listing.model]
+
+
+def figure_texts(figures: Mapping[str, Any]) -> dict[str, str]:
+    """`cyst_area_mm2` becomes `Cyst area`, with mm² after its value."""
+    texts = {}
+    for key, value in figures.items():
+        name, _, last = key.rpartition("_")
+        name, unit = (name, " " + last.replace("2", "²")) if last in ("mm", "mm2", "px", "px2", "ml") else (key, "")
+        texts[name.replace("_", " ").capitalize()] = (
+            f"{value:,.{1 if unit else 2}f}" if isinstance(value, float) else str(value)
+        ) + unit
+    return texts
+
+
 def measured_rows(name: str, own: Outlining, image: Image) -> Iterator[dict[str, object]]:
-    """A row for each segment and ruler, and one for the image's findings. A column's name has its unit."""
+    """A row for each segment and ruler, and one for the findings and derived figures. A column's name has its unit."""
     unit = "mm" if image.spacing_mm[2] else "px"
     for outline in own.outlines:
         if found := measure(own.segment(outline), image):
@@ -96,35 +120,19 @@ def measured_rows(name: str, own: Outlining, image: Image) -> Iterator[dict[str,
     for ruler in own.rulers:
         size = float(f"{length(ruler.start, ruler.end, image):.6g}")
         yield {"image": name, "kind": "ruler", "frame": round(ruler.start[0]), f"length_{unit}": size}
-    if answers := own.answers():
-        yield {"image": name, "kind": "findings", **_answer_cells(answers)}
-
-
-def outline_picture(image: Image, frame: int, segments: list[Segment]) -> np.ndarray:
-    """One frame, upright and in true proportions, with the segments' edges."""
-    plane = planes_of(image)[0]
-    size = np.multiply(plane.shape, plane.spacing)
-    width, height = np.maximum(size[::-1] * PICTURE_SIDE / size.max(), 1).astype(int).tolist()
-    pixels = np.atleast_3d(plane.cut(lambda _: shown(image, frame)[None], frame)) * np.ones(3, np.uint8)
-    picture = cv2.resize(
-        pixels, (width, height), interpolation=cv2.INTER_AREA if width < plane.shape[1] else cv2.INTER_LINEAR
-    )
-    for one in segments:
-        mask = cv2.resize(
-            plane.cut(one.read, frame).astype(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT
-        )
-        colour = [255 * share for share in colour_shares(one.colour)]
-        cv2.drawContours(picture, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0], -1, colour, 1)
-    return picture
+    if cells := _answer_cells(own.answers()) | derived(own, image):
+        yield {"image": name, "kind": "findings", **cells}
 
 
 def outlined_images(reviews: list[Review]) -> list[Outlining]:
-    """Each reader's images with segments, rulers or findings, reviewed or not."""
+    """Each reader's images with segments, rulers, findings or suggested segments, reviewed or not."""
     everyone = [Outlining(review, entry) for entry in reviews[0].study.entries.values() for review in reviews]
-    return [own for own in everyone if own.outlines or own.rulers or own.answers()]
+    return [
+        own for own in everyone if own.outlines or own.rulers or own.answers() or own.review.mask_suggestions(own.entry)
+    ]
 
 
-def _named(worked: list[Outlining], context: Context) -> Iterator[tuple[Outlining, str]]:
+def named(worked: list[Outlining], context: Context) -> Iterator[tuple[Outlining, str]]:
     names = public_names(worked[0].review.study, [own.entry for own in worked]) if worked else {}
     for at, own in enumerate(worked):
         context.progress(at / len(worked), f"{at + 1}/{len(worked)}")
@@ -133,7 +141,7 @@ def _named(worked: list[Outlining], context: Context) -> Iterator[tuple[Outlinin
 
 def measurements_csv(worked: list[Outlining], context: Context) -> bytes:
     rows: list[dict[str, object]] = []
-    for own, name in _named(worked, context):
+    for own, name in named(worked, context):
         whose = {"image": name, "reader": own.review.reader, "state": own.review.state(own.entry)}
         try:
             rows += [whose | row for row in measured_rows(name, own, own.review.study.image(own.entry))]
@@ -141,35 +149,3 @@ def measurements_csv(worked: list[Outlining], context: Context) -> bytes:
             rows.append(whose | {"error": error.cause})
     header = list(dict.fromkeys([*_FIRST_COLUMNS, *(key for row in rows for key in row)]))
     return table_bytes(header, ([row.get(key) for key in header] for row in rows))
-
-
-def outlined_sections(worked: list[Outlining], context: Context) -> list[Section]:
-    sections = []
-    for own, name in _named(worked, context):
-        title = f"{name}: {own.review.reader}, {own.review.state(own.entry)}"
-        try:
-            sections.append(replace(_section(own, own.review.study.image(own.entry)), title=title))
-        except FileError as error:
-            sections.append(Section(title, f"It {error.cause}."))
-    return sections
-
-
-def _section(own: Outlining, image: Image) -> Section:
-    lines = [f"{name}: {answer_text(one.value)}" for name, one in own.answers().items()]
-    lines += [f"Ruler: {length_text(length(one.start, one.end, image), image)}" for one in own.rulers]
-    rows, pictures, passed_on = [], [], without_names(image)
-    for outline in own.outlines:
-        if found := measure(segment := own.segment(outline), image):
-            findings = "; ".join(f"{name}: {answer_text(one.value)}" for name, one in own.answers(outline).items())
-            rows.append(
-                {
-                    "Segment": outline.label,
-                    **measure_texts(found, image),
-                    "Made": origin_text(outline),
-                    "Findings": findings,
-                }
-            )
-            where = f", slice {found.frame + 1}" if image.shape[0] > 1 else ""
-            pictures.append((outline.label + where, outline_picture(passed_on, found.frame, [segment])))
-    table = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
-    return Section("", "\n".join([*image.notes, *lines]), table, pictures=pictures)

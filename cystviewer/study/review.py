@@ -71,7 +71,8 @@ class Review:
         names = (*others, *[self._key] * blind)
         self.study.autosave.change(self.study.home.settings, lambda file: replace(file, blind_to_models=names))
 
-    def _runs(self, entry: Entry) -> list[tuple[str, Run]]:
+    def runs(self, entry: Entry) -> list[tuple[str, Run]]:
+        """Each model's latest, unless the reader is blind to them."""
         files = [] if self.blind_to_models else [document.value for document in list(entry.models.values())]
         return [(file.author, file.run) for file in files if file.run]
 
@@ -80,7 +81,7 @@ class Review:
         verdicts = file.segment_verdicts if (file := self.file(entry)) else ()
         return [
             MaskSuggestion(entry, model, one)
-            for model, run in self._runs(entry)
+            for model, run in self.runs(entry)
             for one in run.segments
             if not any(
                 (verdict.model, verdict.label) == (model, one.label) and _alike(verdict, one) for verdict in verdicts
@@ -99,7 +100,7 @@ class Review:
     def _open(self, entry: Entry, threshold: Callable[[str, float], float]) -> list[Suggestion]:
         found = [
             Suggestion(entry, model, box)
-            for model, run in self._runs(entry)
+            for model, run in self.runs(entry)
             for box in run.boxes
             if confidence(box) >= threshold(model, run.threshold)
         ]

@@ -1,6 +1,7 @@
 """Storing what models say, apart from any reader's work."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,13 @@ from cystviewer.study.study import Study
 def latest_run(entry: Entry, model: str) -> Run | None:
     document = entry.models.get(author_key(model))
     return document.value.run if document else None
+
+
+def bearing_on(models: Iterable[LoadedModel], entry: Entry, image: Image) -> list[LoadedModel]:
+    """Those that suit the image or have run on it. Their findings and figures are the ones to show with it."""
+    return [
+        one for one in models if one.takes(image) and (latest_run(entry, one.name) or one.model.suits(image) >= 0.5)
+    ]
 
 
 def failure(entry: Entry) -> str | None:
@@ -114,7 +122,8 @@ def _store_segment(document: Document[ModelFile], segment: Segment, label: str) 
 
 
 def _packed(arrays: dict[str, Any]) -> bytes:
-    np.savez_compressed(file := io.BytesIO(), **arrays)
+    large = sum(one.nbytes for one in arrays.values()) > 2**22  # compressing would take longer than the model did
+    (np.savez if large else np.savez_compressed)(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 

@@ -1,12 +1,9 @@
 """The tools, and the list of this field's boxes."""
 
-from collections.abc import Callable, Sequence
-
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.core.result import confidence
-from cystviewer.models.loaded import LoadedModel
 from cystviewer.reports.slides import size_text
 from cystviewer.study.review import Suggestion
 from cystviewer.study.study import label_key
@@ -16,10 +13,9 @@ from cystviewer.ui.widgets import ActionButton, ElidingLabel, button, column, la
 
 
 class AnnotatePanel(QWidget):
-    def __init__(self, session: Session, actions: ReviewActions, models: Callable[[], Sequence[LoadedModel]]) -> None:
-        """The models that take an image give the labels to choose from, before the study has its own."""
+    def __init__(self, session: Session, actions: ReviewActions) -> None:
         super().__init__()
-        self._session, self._actions, self._models = session, actions, models
+        self._session, self._actions = session, actions
         self._typed: list[str] = []
         self._items: list[Item] = []
         self._rows: list[list[str]] = []
@@ -52,8 +48,12 @@ class AnnotatePanel(QWidget):
 
     @property
     def _offered(self) -> list[str]:
-        shown = self._session.shown
-        fitting = [one.model for one in self._models() if not shown or one.takes(shown.image)]
+        """The labels to choose from before the study has its own, with the chosen model's first."""
+        shown, models = (
+            self._session.shown,
+            sorted(self._session.models(), key=lambda one: one.name != self._session.model),
+        )
+        fitting = [one.model for one in models if one.model.finds == "boxes" and (not shown or one.takes(shown.image))]
         return [*(name for one in fitting for name in (*one.labels, *one.other_labels)), *self._typed]
 
     def _names(self) -> list[str]:

@@ -44,6 +44,7 @@ class Canvas(QObject):
         self.view = View(session)
         self._result: Result | None = None
         self._fitted: Any = None
+        self._wipe = 0.5
         self._complete = self._putting = self._on_scan = False
         self._filling = Throttle(self, 150, self._show_slice)
         session.shown_changed.connect(self._begin)
@@ -94,6 +95,7 @@ class Canvas(QObject):
     def _set_window(self) -> None:
         if layer := self.image_layer:
             layer.contrast_limits = self.view.limits
+            self._put_results()
 
     def _window_was_set(self) -> None:
         """With napari's own slider."""
@@ -203,13 +205,14 @@ class Canvas(QObject):
         wanted, shown = {"image"}, self.view.shown
         if shown and self._result and self.shows_pictures and (source := self.image_layer):
             for name, picture in self._result.images.items():
-                data, properties = result_layer(self._on_slice(picture, shown) if shown.stack else picture, source)
+                cut = shown.stack or picture.shape == shown.image.shape
+                data, properties = result_layer(self._on_slice(picture, shown) if cut else picture, source)
                 self._put(f"result {name}", ImageLayer, data, properties | {"name": name})
                 wanted.add(f"result {name}")
         self._keep_only(wanted)
 
     def _on_slice(self, picture: Image, shown: Shown) -> Image:
-        """A model's picture of a stack, cut as the image is. One with the image's own shape gets its window."""
+        """A model's picture of a stack, cut as the image is. One of its very shape shares the screen with it."""
 
         def read(extent: Extent) -> np.ndarray:
             grids = zip(extent, (0, *picture.offset), (1, *picture.scale), picture.shape, strict=False)
@@ -220,9 +223,18 @@ class Canvas(QObject):
             return picture.pixels[np.ix_(*nearest)]
 
         values, alike = self.view.plane.cut(read, self.view.index), picture.shape == shown.image.shape
+        if not (alike and (before := self.view.pixels()).shape == values.shape):
+            return Image.from_array(values[None], rgb=picture.rgb, name=picture.name)
+        line, values = round(self._wipe * values.shape[1]), values.astype(np.result_type(values, before))
+        values[:, :line] = before[:, :line]
+        values[:, line : line + (line > 0) * (1 + values.shape[1] // 500)] = before.max()
         return Image.from_array(
-            values[None], rgb=picture.rgb, name=picture.name, window=self.view.limits if alike else None
+            values[None], rgb=picture.rgb, name=picture.name, window=self.view.limits, inverted=shown.image.inverted
         )
+
+    def set_wipe(self, share: float) -> None:
+        self._wipe = share
+        self._put_results()
 
     def _keep_only(self, names: set[str]) -> None:
         for name, layer in self._layers.items():

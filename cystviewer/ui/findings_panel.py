@@ -1,6 +1,6 @@
 """The forms for the image's findings and for the selected segment's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
 
@@ -8,10 +8,11 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu, QPushButton, QScrollArea, QWidget
 
 from cystviewer.core import CystViewerError, Question
-from cystviewer.models.loaded import LoadedModel
 from cystviewer.reports.measurements import answer_text
+from cystviewer.reports.results import likely_text
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Outline
+from cystviewer.study.suggestions import bearing_on
 from cystviewer.ui.dialogs import Form
 from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
@@ -20,9 +21,9 @@ from cystviewer.workflows.consensus import is_consensus, voters
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, session: Session, segments: Segments, models: Callable[[], Sequence[LoadedModel]]) -> None:
+    def __init__(self, session: Session, segments: Segments) -> None:
         super().__init__()
-        self._session, self._segments, self._models = session, segments, models
+        self._session, self._segments = session, segments
         self.fields: dict[str, Any] = {}
         self._built_for: object = None
         self._scroll = QScrollArea(widgetResizable=True)
@@ -39,11 +40,15 @@ class FindingsPanel(QWidget):
         self._refresh()
 
     def _questions(self) -> list[Question]:
-        """The study's own, and those of the models that take this image."""
+        """The study's own, and those of the models that bear on this image."""
         review, shown = self._session.review, self._session.shown
         if not (review and shown):
             return []
-        asked = [one for model in self._models() if model.takes(shown.image) for one in model.model.questions]
+        asked = [
+            one
+            for model in bearing_on(self._session.models(), shown.entry, shown.image)
+            for one in model.model.questions
+        ]
         return list({one.name: one for one in [*asked, *review.study.questions]}.values())
 
     def _refresh(self) -> None:
@@ -54,7 +59,12 @@ class FindingsPanel(QWidget):
         self.add.setEnabled(bool(own))
         self.remove.setEnabled(bool(own and own.review.study.questions))
         if (
-            wanted := (own and (own.review, own.entry), outline and (outline.id, outline.label), questions)
+            wanted := (
+                own and (own.review, own.entry),
+                outline and (outline.id, outline.label),
+                questions,
+                [_suggested(own, one) for one in questions if own],
+            )
         ) != self._built_for:
             self._built_for = wanted
             self._build(own, outline, questions)
@@ -93,7 +103,7 @@ class FindingsPanel(QWidget):
                 continue
             for one in asked:
                 self.fields[one.name] = field = self._field(own, one, outline if about == "segment" else None)
-                form.addRow(label(one.text + _votes(own, one), wrap=True), field)
+                form.addRow(label(one.text + _votes(own, one) + _suggested(own, one), wrap=True), field)
         self._scroll.setWidget(page)
 
     def _field(self, own: Outlining, question: Question, outline: Outline | None) -> QWidget:
@@ -119,7 +129,7 @@ class FindingsPanel(QWidget):
         choice = QComboBox(focusPolicy=Qt.FocusPolicy.ClickFocus)
         choice.wheelEvent = lambda event: event.ignore()  # scrolling the form must not change an answer
         for text in ("", *(question.choices or ("yes", "no"))):
-            choice.addItem(text or "not answered", text)
+            choice.addItem(text.replace("_", " ") or "not answered", text)
         choice.activated.connect(lambda: record(choice.currentData()))
         return choice
 
@@ -141,6 +151,16 @@ class FindingsPanel(QWidget):
         assert self._session.review
         self._session.review.study.withdraw(name)
         self._refresh()
+
+
+def _suggested(own: Outlining, question: Question) -> str:
+    """It stands beside the form, and answers nothing."""
+    given = [
+        (model, run.findings[question.name])
+        for model, run in own.review.runs(own.entry)
+        if question.name in run.findings
+    ]
+    return "".join(f"\n({model} suggests: {likely_text(finding)})" for model, finding in given)
 
 
 def _votes(own: Outlining, question: Question) -> str:

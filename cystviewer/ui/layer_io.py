@@ -79,8 +79,8 @@ def _labels(segment: Segment, image: Image, file: Path) -> LayerData:
 
 
 def sample() -> list[LayerData]:
-    """The first demo case of the installed models."""
-    for listing in list_models():
+    """The first demo case of the installed models that find boxes."""
+    for listing in (one for one in list_models() if one.model and one.model.model.finds == "boxes"):
         for case in listing.model.model.demo_cases() if listing.model else ():
             data, properties = boxes_layer(case.truth.boxes, stacked=False)
             picture = _layer(replace(case.image, name="synthetic sample"))

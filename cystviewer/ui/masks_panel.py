@@ -1,6 +1,5 @@
 """The tools for segments, their list, and the selected one's measures."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,22 +7,18 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
-    QDoubleSpinBox,
     QGridLayout,
     QHeaderView,
     QInputDialog,
-    QLineEdit,
     QMenu,
     QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
     QWidget,
 )
-from superqt.utils import signals_blocked
 
 from cystviewer.analysis.measuring import length
-from cystviewer.core.numbers import number
-from cystviewer.reports.measurements import length_text, measure_texts, origin_text
+from cystviewer.reports.measurements import figure_texts, length_text, measure_texts, origin_text
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Outline, Ruler
 from cystviewer.study.review import MaskSuggestion
@@ -34,6 +29,7 @@ from cystviewer.ui.overlay import SUGGESTED
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
+from cystviewer.ui.tool_options import ToolOptions
 from cystviewer.ui.view import View
 from cystviewer.ui.widgets import ActionButton, ElidingLabel, column, label, row
 from cystviewer.workflows.consensus import is_consensus, voters
@@ -42,58 +38,15 @@ NEW_LABEL = "New label…"
 NO_FOCUS = Qt.FocusPolicy.NoFocus
 
 
-class ToolOptions(QWidget):
-    """Those of the tool in hand."""
-
-    def __init__(self, session: Session, view: View, actions: MaskActions) -> None:
-        super().__init__()
-        self._session, self._view, self._actions = session, view, actions
-        self.size, self.name = QDoubleSpinBox(minimum=0.001, maximum=9999, keyboardTracking=False), label()
-        self.size.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
-        self.low, self.high = (QLineEdit(placeholderText="like the point") for _ in range(2))
-        self.hint, self._values = label(wrap=True), QWidget()
-        self.hint.setStyleSheet("font-size: 8pt")
-        column(row(label("Values"), self.low, label("to"), self.high), inside=self._values).setContentsMargins(
-            0, 0, 0, 0
-        )
-        column(self.hint, row(self.name, self.size, grows=self.size), self._values, inside=self).setContentsMargins(
-            0, 0, 0, 0
-        )
-        self.size.valueChanged.connect(self._sized)
-        for name in ("low", "high"):
-            getattr(self, name).textChanged.connect(partial(self._limited, name))
-        actions.tool_changed.connect(self.refresh)
-        self.refresh()
-
-    def refresh(self) -> None:
-        tool, options, shown = self._actions.tool, self._actions.options, self._view.shown
-        grows = isinstance(tool, tools.Grow)
-        self.hint.setText(
-            tool.hint if tool else "Choose a tool. The wheel turns the slices, and the right button sets the window."
-        )
-        self.name.setText("Reach" if grows else "Width")
-        with signals_blocked(self.size):
-            self.size.setDecimals(3 if options.width < 0.5 else 1)
-            self.size.setValue(options.reach if grows else options.width)
-            self.size.setSuffix(" mm" if shown and shown.image.spacing_mm[2] else " px")
-        for widget in (self.name, self.size):
-            widget.setVisible(grows or isinstance(tool, tools.Brush))
-        self._values.setVisible(grows or isinstance(tool, tools.ThresholdBrush))
-
-    def _sized(self, value: float) -> None:
-        setattr(self._actions.options, "reach" if isinstance(self._actions.tool, tools.Grow) else "width", value)
-
-    def _limited(self, name: str, text: str) -> None:
-        value = None
-        with suppress(ValueError):
-            value = number(text)
-        setattr(self._actions.options, name, value)
-        getattr(self, name).setStyleSheet("border: 1px solid red" if value is None and text.strip() else "")
-
-
 class MasksPanel(QWidget):
     def __init__(
-        self, session: Session, view: View, segments: Segments, actions: MaskActions, review: ReviewActions
+        self,
+        session: Session,
+        view: View,
+        segments: Segments,
+        actions: MaskActions,
+        review: ReviewActions,
+        suggestion: QWidget,
     ) -> None:
         super().__init__()
         self._session, self._view, self._segments, self._actions = session, view, segments, actions
@@ -105,10 +58,7 @@ class MasksPanel(QWidget):
         grid = QGridLayout(spacing=4)
         for at, action in enumerate([*actions.tools.values(), actions.pan, actions.follow, actions.interpolate]):
             grid.addWidget(ActionButton(action), *divmod(at, 2))
-        self.verdict = QWidget()
-        column(row(ActionButton(review.accept), ActionButton(review.reject)), inside=self.verdict).setContentsMargins(
-            0, 0, 0, 0
-        )
+        self.suggestion = suggestion
         self.objects = QTreeWidget(
             rootIsDecorated=False, uniformRowHeights=True, headerHidden=True, focusPolicy=NO_FOCUS
         )
@@ -126,7 +76,7 @@ class MasksPanel(QWidget):
             self.title,
             grid,
             self.options,
-            self.verdict,
+            suggestion,
             self.objects,
             row(ActionButton(actions.new), self.labels, more, grows=self.labels),
             self.figures,
@@ -192,7 +142,6 @@ class MasksPanel(QWidget):
         segments, own, shown = self._segments, self._segments.own, self._view.shown
         if not self.isVisible():
             return
-        self.verdict.setVisible(segments.waiting)
         self.title.setText(f"{own.entry.title}  ·  {own.review.state(own.entry)}" if own else "No image")
         names = list(
             {label_key(name): name for name in [segments.label, *(own.review.study.labels if own else [])]}.values()
@@ -207,7 +156,10 @@ class MasksPanel(QWidget):
         texts = {name: measure_texts(one, shown.image) for name, one in segments.measures.items() if one and shown}
         listed: list[tuple[Any, ...]] = [
             *([(None, SUGGESTED, "? proposed", "", segments.proposal.model)] if segments.proposal else []),
-            *((one, SUGGESTED, f"? {one.segment.label}", "", one.model) for one in segments.snapshot.suggested),
+            *(
+                (one, SUGGESTED, f"? {one.segment.label}", texts.get(one, {}).get("Size", ""), _by(one))
+                for one in segments.snapshot.suggested
+            ),
             *(
                 (one, one.colour, _numbered(one, outlines), texts.get(one.id, {}).get("Size", ""), origin_text(one))
                 for one in outlines
@@ -224,9 +176,15 @@ class MasksPanel(QWidget):
                 QTreeWidgetItem(self.objects, [name.replace("_", " "), *cells]).setIcon(0, icon)
         for at, item in enumerate(self._items):
             self.objects.topLevelItem(at).setSelected(bool(current) and item == current)
-        figures = texts.get(current.id, {}) if current else {}
+        shown_for = current.id if current else next(iter(segments.snapshot.suggested), "")
+        figures = texts.get(shown_for, {}) | figure_texts(segments.derived)
         self.figures.setText("\n".join(f"{name}: {text}" for name, text in figures.items()))
         self.figures.setVisible(bool(figures))
+
+
+def _by(suggestion: MaskSuggestion) -> str:
+    score = suggestion.segment.score
+    return suggestion.model if score is None else f"confidence {score:.2f}"
 
 
 def _numbered(outline: Outline, outlines: list[Outline]) -> str:

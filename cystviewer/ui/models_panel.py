@@ -1,12 +1,14 @@
 """Running a model on the study."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QAction, QKeySequence
-from qtpy.QtWidgets import QTextBrowser, QWidget
+from qtpy.QtWidgets import QSlider, QTextBrowser, QWidget
 
-from cystviewer.core import Result
+from cystviewer.core import Image, Result
 from cystviewer.models import Context, Prepares
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.results import result_sections
@@ -17,21 +19,33 @@ from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
-from cystviewer.ui.widgets import ActionButton, column, row, sections_html
+from cystviewer.ui.widgets import ActionButton, column, label, row, sections_html
 from cystviewer.workflows.scan import scan
 
 
 class ModelsPanel(QWidget):
+    suited = Signal()
+    """Another kind of image is on screen, or another model was chosen."""
+
     def __init__(self, window: QWidget, session: Session, canvas: Canvas, boxes: BoxLayer) -> None:
         super().__init__()
         self._session, self._canvas, self._boxes = session, canvas, boxes
         self._warm: set[LoadedModel] = set()
         self.chooser, self.details = (ModelChooser(prompted_too=False), QTextBrowser())
         self.scan_all = self._action(window, "Scan all", "F5", partial(self._scan, True))
-        self.scan_all.setToolTip("Every field that this model has not scanned with these settings")
+        self.scan_all.setToolTip("Every image that this model has not scanned with these settings")
         self.scan_field = self._action(window, "Scan this one", "F6", partial(self._scan, False))
         buttons = row(ActionButton(self.scan_all), ActionButton(self.scan_field))
-        column(self.chooser, buttons, self.details, grows=self.details, inside=self)
+        self.wipe, self._wiping = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50), QWidget()
+        self.wipe.setToolTip("The image is left of the line, and the model's picture right of it. H hides that.")
+        self.wipe.valueChanged.connect(lambda value: canvas.set_wipe(value / 100))
+        column(row(label("Before | after"), self.wipe), inside=self._wiping).setContentsMargins(0, 0, 0, 0)
+        self._wiping.hide()
+        self._by_kind: dict[object, int] = {}
+        self._kind: object = ()
+        session.models = self.chooser.loaded
+        session.study_changed.connect(self._begin)
+        column(self.chooser, buttons, self._wiping, self.details, grows=self.details, inside=self)
         self.chooser.changed.connect(self._chosen)
         session.entry_changed.connect(self._update)
         session.shown_changed.connect(self._suit_image)
@@ -48,8 +62,11 @@ class ModelsPanel(QWidget):
 
     def _chosen(self) -> None:
         self._session.model = self.chooser.model.name if self.chooser.model else ""
+        self._by_kind[self._kind] = self.chooser.names.currentIndex()
+        self._canvas.shows_pictures = bool(self.chooser.model and self.chooser.model.model.finds == "pictures")
         self._canvas.show_result()
         self._update()
+        self.suited.emit()
 
     def _update(self) -> None:
         model, shown = self.chooser.model, self._session.shown
@@ -57,11 +74,20 @@ class ModelsPanel(QWidget):
         for action in (self.scan_all, self.scan_field):
             action.setEnabled(bool(self._session.entry) and fits and not self._session.model_task.busy)
 
+    def _begin(self) -> None:
+        self._by_kind, self._kind = {}, ()
+
     def _suit_image(self) -> None:
-        """If the chosen model does not take the image on screen, choose one that does."""
-        if (shown := self._session.shown) and self.chooser.model and not self.chooser.model.takes(shown.image):
-            fitting = (at for at, one in enumerate(self.chooser.listings) if one.model and one.model.takes(shown.image))
-            self.chooser.names.setCurrentIndex(next(fitting, self.chooser.names.currentIndex()))
+        """For each kind of image: the user's choice, or else the model that suits the first of that kind best."""
+        shown, review = self._session.shown, self._session.review
+        if shown and review and (kind := (shown.image.modality, shown.image.is_scan)) != self._kind:
+            self._kind = kind
+            if kind not in self._by_kind:
+                with self._session.guarded():
+                    merits = [_merit(one.model, shown.image, review.study.models) for one in self.chooser.listings]
+                    self._by_kind[kind] = merits.index(max(merits)) if merits else -1
+            self.chooser.names.setCurrentIndex(self._by_kind.get(kind, 0))
+            self.suited.emit()
         self._update()
 
     def _prepare(self) -> None:
@@ -86,24 +112,26 @@ class ModelsPanel(QWidget):
 
         def work(context: Context) -> str:
             scanned = failed = 0
-            notes: dict[str, None] = {}
+            notes: Counter[str] = Counter()
             for one in scan(review, entries, model, settings, context, skip_done=everything):
                 scanned, failed = scanned + bool(one.result), failed + bool(one.error)
                 if one.result and model not in self._warm:
                     session.device = warm_up.settle(model)
                     self._warm.add(model)
                     task.post(session.say, "")
-                if one.result and len(notes) < 3:
-                    notes |= dict.fromkeys(one.result.notes)
+                notes.update(one.result.notes if one.result else ())
                 if one.result or one.error:
                     task.post(self._arrived, one.entry, one.error, one.result.notes if one.result else [])
             done_before = len(entries) - scanned - failed
             parts = [
-                f"Scanned {counted(scanned, 'field')}",
-                done_before and f"{done_before:,} done before",
+                f"Scanned {counted(scanned, 'image')}",
+                done_before and f"{done_before:,} done before or not for it",
                 failed and f"{failed:,} failed",
             ]
-            return " ".join([", ".join(str(part) for part in parts if part) + ".", *notes])
+            told = [
+                note if count == scanned else f"On {count:,} of them: {note}" for note, count in notes.most_common(3)
+            ]
+            return " ".join([", ".join(str(part) for part in parts if part) + ".", *told])
 
         session.say("" if model in self._warm else warm_up.NOTICE)
         if not self._warm:
@@ -121,5 +149,17 @@ class ModelsPanel(QWidget):
         sections, model = [], self.chooser.model
         if result and model:
             with self._session.guarded(), blaming_model(model.name):
-                sections = [*result_sections(result), *model.model.report_sections(result)]
+                sections = result_sections(result, model.model.report_sections(result))
         self.details.setHtml(sections_html(sections))
+        shown = self._session.shown
+        self._wiping.setVisible(
+            bool(result and shown and any(one.shape == shown.image.shape for one in result.images.values()))
+        )
+
+
+def _merit(model: LoadedModel | None, image: Image, used: list[str]) -> float:
+    """One that has run in this study comes first, unless it only makes pictures."""
+    if not (model and model.takes(image)):
+        return -1
+    with blaming_model(model.name):
+        return model.model.suits(image) + (model.name in used and model.model.finds != "pictures")

@@ -14,6 +14,7 @@ from cystviewer.ui.models_panel import ModelsPanel
 from cystviewer.ui.offer import Offer
 from cystviewer.ui.results_panel import ResultsPanel
 from cystviewer.ui.status import StatusBar
+from cystviewer.ui.suggestion_box import SuggestionBox
 from cystviewer.ui.view_actions import ViewBar
 from cystviewer.ui.widgets import ActionButton, button, column, row
 from cystviewer.ui.worklist import Worklist
@@ -35,10 +36,17 @@ class ReviewPanel(QTabWidget):
         space.panel = self
         session, actions, commands = space.session, space.actions, space.commands
         self.models = ModelsPanel(space.window, session, space.canvas, space.boxes)
-        view, chooser = space.canvas.view, self.models.chooser
-        self.annotate = AnnotatePanel(session, actions, chooser.loaded)
-        self.masks = MasksPanel(session, view, space.segments, space.masks, actions)
-        self.findings = FindingsPanel(session, space.segments, chooser.loaded)
+        view = space.canvas.view
+        self.annotate = AnnotatePanel(session, actions)
+        self.masks = MasksPanel(
+            session,
+            view,
+            space.segments,
+            space.masks,
+            actions,
+            SuggestionBox(session, space.segments, actions, self.models),
+        )
+        self.findings = FindingsPanel(session, space.segments)
         self.results = ResultsPanel(session, space.canvas, space.boxes, space.segments)
         tabs = (self.annotate, self.masks, self.findings, self.models, self.results)
         for title, tab in zip(("Boxes", "Masks", "Findings", "Models", "Results"), tabs, strict=True):
@@ -67,20 +75,23 @@ class ReviewPanel(QTabWidget):
             QTimer.singleShot(0, self.docks[0].raise_)
         for dock in self.docks:
             self.destroyed.connect(dock.deleteLater)
-        self._on_scan: bool | None = None
+        self._outlining: bool | None = None
+        self._tool: object = None
         self.currentChanged.connect(self._tab_changed)
-        session.entry_changed.connect(self._entry_changed)
+        self.models.suited.connect(self._arrange)
         space.masks.tool_changed.connect(self._show_tool)
         space.boxes.tool_changed.connect(self._show_tool)
-        self._entry_changed()
+        self._arrange()
 
-    def _entry_changed(self) -> None:
-        """Scans are outlined and slides boxed, unless the reader chooses otherwise."""
-        entry = self.workspace.session.entry
-        if entry and entry.ref.is_scan != self._on_scan:
-            self._on_scan = entry.ref.is_scan
+    def _arrange(self) -> None:
+        """Scans are outlined and slides boxed, unless the model or the reader chooses otherwise."""
+        shown, model = self.workspace.session.shown, self.models.chooser.model
+        outlining = bool(shown and (shown.image.is_scan or (model and model.model.finds == "segments")))
+        self.worklist.set_outlining(bool(outlining and shown and not shown.image.is_scan))
+        if shown and outlining != self._outlining:
+            self._outlining = outlining
             if self.currentWidget() in (self.annotate, self.masks):
-                self.setCurrentWidget(self.masks if self._on_scan else self.annotate)
+                self.setCurrentWidget(self.masks if outlining else self.annotate)
             self._show_gallery()
 
     def _show_tool(self) -> None:
@@ -90,8 +101,6 @@ class ReviewPanel(QTabWidget):
         elif space.actions.draw.isChecked() and self.currentWidget() is self.masks:
             self.setCurrentWidget(self.annotate)
         self._tool = space.masks.tool
-
-    _tool: object = None
 
     def _tab_changed(self) -> None:
         space, boxes = self.workspace, self.workspace.boxes
@@ -107,6 +116,6 @@ class ReviewPanel(QTabWidget):
         """It is for boxes, and outlining needs its room."""
         self.gallery.setVisible(
             self.currentWidget() is self.annotate
-            if self._on_scan
+            if self._outlining
             else self.currentWidget() not in (self.masks, self.findings)
         )

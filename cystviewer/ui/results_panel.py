@@ -129,7 +129,8 @@ class ResultsPanel(QWidget):
         self._clear()
         for problem in compared.problems:
             self._session.report(problem)
-        self._sides, sections, titles = compared.sides, [Section("", " ".join(compared.notes))], []
+        self._sides, sections = compared.sides, [Section("", " ".join(compared.notes))]
+        titles: list[str] = []
         if agreement := compared.agreement:
             sections += agreement_sections(agreement)
             self._outcomes += agreement.cases

@@ -44,7 +44,7 @@ class ReviewActions(Actions):
         self.reviewed = add(
             "Reviewed", "U", self._toggle_reviewed, "You have looked at all of this image, and finished it"
         )
-        self.heatmap = add("Heatmap", "H", self._toggle_heatmap, "The model's score at each place")
+        self.heatmap = add("Heatmap", "H", self._toggle_heatmap, "The model's picture, such as its score at each place")
         self.sign = add("Sign slide…", "Q", self._ask_result)
         self.calibrate = add("Calibrate…", "", self._ask_calibration)
         for action in (self.draw, self.move, self.reviewed, self.heatmap):
@@ -57,6 +57,7 @@ class ReviewActions(Actions):
         for signal in (session.shown_changed, session.work_changed, session.selection_changed, segments.changed):
             signal.connect(self._update)
         session.selection_changed.connect(self._show_selected_frame)
+        canvas.result_changed.connect(self._update)
         canvas.image_changed.connect(self._show_selected_frame)
         self._update()
 
@@ -89,6 +90,7 @@ class ReviewActions(Actions):
         )
         for action, state in enabled.items():
             action.setEnabled(state)
+        self.heatmap.setChecked(self._canvas.shows_pictures)
         self.reviewed.setChecked(bool(review and entry and review.state(entry) == "reviewed"))
         if showing and self._boxes.layer is not None:
             self._tool_changed(str(self._boxes.layer.mode))
@@ -204,7 +206,7 @@ class ReviewActions(Actions):
                 )
 
     def _toggle_heatmap(self) -> None:
-        self._canvas.shows_pictures = self.heatmap.isChecked()
+        self._canvas.shows_pictures = not self._canvas.shows_pictures
         self._canvas.show_result()
 
     def ask_reader(self, then: Callable[[], object] = lambda: None) -> ReaderDialog:

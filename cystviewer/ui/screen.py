@@ -9,7 +9,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter
 
 Style = Literal["current", "other", "suggested", "filled", "hatched"]
-_FILL = {"current": 46, "other": 0, "suggested": 60, "filled": 120, "hatched": 150}
+_FILL = {"current": 46, "other": 0, "suggested": 32, "filled": 120, "hatched": 150}
 """Of 255."""
 
 

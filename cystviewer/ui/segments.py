@@ -11,6 +11,7 @@ from qtpy.QtCore import QObject, Signal
 from cystviewer.analysis.measuring import Measures, SliceMeasures, combined, slice_measures
 from cystviewer.core import FileError, Segment
 from cystviewer.models import Context
+from cystviewer.reports.measurements import derived
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.pieces import Mask
@@ -62,7 +63,9 @@ class Segments(QObject):
         super().__init__(session)
         self._session, self._measurer = session, Worker(self, "measures")
         self.snapshot = Snapshot()
-        self.measures: dict[str, Measures | None] = {}
+        self.measures: dict[str | MaskSuggestion, Measures | None] = {}
+        """By the outline's id, or by the suggestion."""
+        self.derived: dict[str, Any] = {}
         self.current: Outline | None = None
         """What the tools draw into. A new one is stored with its first voxels."""
         self.label = "lesion"
@@ -101,7 +104,7 @@ class Segments(QObject):
         self.comparison, self.label = None, "lesion"
 
     def _begin(self) -> None:
-        self.snapshot, self.measures, self._extras = Snapshot(), {}, (None, ())
+        self.snapshot, self.measures, self.derived, self._extras = Snapshot(), {}, {}, (None, ())
         self.select(next(iter(self.own.outlines), None) if self.own else None)
         self.refresh()
 
@@ -157,15 +160,24 @@ class Segments(QObject):
             self.current = replace(self.current, suggested_by=None, corrected=False)
         self.label = self.current.label if self.current else self.label
         self.changed.emit()
-        in_turn = sorted(snapshot.masks, key=lambda one: one != self.current)
-        self._measurer.submit(partial(self._measure, snapshot, in_turn), failed=self._session.report)
+        own = [(one.id, snapshot.masks[one]) for one in sorted(snapshot.masks, key=lambda one: one != self.current)]
+        self._measurer.submit(
+            partial(self._measure, snapshot, [*own, *snapshot.suggested.items()]), failed=self._session.report
+        )
+        if snapshot.shown and self.own and (snapshot.masks or self.derived):
+            work = partial(derived, self.own, snapshot.shown.image, self._session.models())
+            self._measurer.submit(work, partial(self._take_derived, snapshot), self._session.report)
 
-    def _measure(self, snapshot: Snapshot, outlines: list[Outline]) -> None:
+    def _take_derived(self, snapshot: Snapshot, figures: dict[str, Any]) -> None:
+        if snapshot is self.snapshot and figures != self.derived:
+            self.derived = figures
+            self.measured.emit()
+
+    def _measure(self, snapshot: Snapshot, masks: list[tuple[str | MaskSuggestion, Mask]]) -> None:
         """Each is shown as soon as it is done, and only the slabs that have changed are measured again."""
         assert snapshot.shown
         image, where = snapshot.shown.image, (snapshot.shown.entry.known, snapshot.shown.image.spacing_mm)
-        for outline in outlines:
-            mask = snapshot.masks[outline]
+        for name, mask in masks:
             if (whole := (where, mask.names)) not in self._wholes:
                 slices = []
                 for slab, pieces in mask.pieces.items():
@@ -175,9 +187,9 @@ class Segments(QObject):
                         self._slabs[key] = slice_measures(mask.slab(slab).segment(), image)
                     slices += self._slabs[key]
                 self._wholes[whole] = combined(slices, image)
-            self._measurer.post(self._measured, snapshot, outline.id, self._wholes[whole])
+            self._measurer.post(self._measured, snapshot, name, self._wholes[whole])
 
-    def _measured(self, snapshot: Snapshot, name: str, measures: Measures | None) -> None:
+    def _measured(self, snapshot: Snapshot, name: str | MaskSuggestion, measures: Measures | None) -> None:
         if snapshot is self.snapshot and self.measures.get(name) is not measures:
             self.measures[name] = measures
             self.measured.emit()

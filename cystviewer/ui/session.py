@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QApplication
 
 from cystviewer.core import CystViewerError, FileError
 from cystviewer.models import Context
+from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import Preferences
 from cystviewer.study.records import Mark
@@ -54,10 +55,14 @@ class Session(QObject):
         """What a new box is called."""
         self.model = ""
         """The name of the chosen model, whose threshold, pictures and masks are shown."""
+        self.models: Callable[[], list[LoadedModel]] = list
+        """All that can be chosen."""
         self.device = ""
         """Where it last ran."""
         self.listed: set[Entry] = set()
         """The entries that the worklist's filter lets through."""
+        self.order: list[Entry] = []
+        """All entries, as the worklist has sorted them."""
         self.scan_began_on: Entry | None = None
         self.offered: list[Suggestion] = []
         """The slide's suggestions as the gallery last showed them. A running scan may have found more."""
@@ -149,7 +154,7 @@ class Session(QObject):
         self.review, self.entry, self.shown, self.selected = Review(study, self.reader), None, None, None
         self.review.on_change = self._edited.emit
         self._touched.clear()
-        entries = list(study.entries.values())
+        self.order = entries = list(study.entries.values())
         self.study_changed.emit()
         self.saving_changed.emit()
         self.go(self._resume_at(self.review) or entries[0])
@@ -190,7 +195,7 @@ class Session(QObject):
         """The next or previous entry in the worklist, even if the filter now hides the present one."""
         if not (self.review and self.entry):
             return None
-        entries = list(self.review.study.entries.values())[::step]
+        entries = self.order[::step]
         return next((entry for entry in entries[entries.index(self.entry) + 1 :] if entry in self.listed), None)
 
     def reload(self) -> None:

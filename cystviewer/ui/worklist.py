@@ -1,5 +1,6 @@
 """The study's slides and fields, or its patients, studies and series, with their thumbnails and states."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from html import escape
@@ -7,7 +8,7 @@ from html import escape
 import numpy as np
 from qtpy.QtCore import QPoint, QSize, Qt
 from qtpy.QtGui import QIcon
-from qtpy.QtWidgets import QComboBox, QTreeWidget, QTreeWidgetItem, QWidget
+from qtpy.QtWidgets import QComboBox, QFormLayout, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.analysis.display import thumbnail
 from cystviewer.study.entry import Entry
@@ -35,6 +36,7 @@ FILTERS: dict[str, Callable[[Review, Entry], object]] = {
     "with segments": lambda review, entry: Outlining(review, entry).outlines,
     "failed": lambda review, entry: failure(entry),
 }
+ORDERS = {"by name": 0, "least confident first": 1, "most confident first": -1}
 
 
 class Worklist(QWidget):
@@ -45,11 +47,16 @@ class Worklist(QWidget):
         self._session, self._actions = session, actions
         self.filter = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus)
         self.filter.addItems(list(FILTERS))
+        self.order = QComboBox(
+            focusPolicy=Qt.FocusPolicy.NoFocus, toolTip="By the confidence of each image's open suggestions"
+        )
+        self.order.addItems(list(ORDERS))
         self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=10)
         self.tree.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
         self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tree.setStyleSheet(f"QTreeView::item {{ height: {THUMBNAIL + 2}px }}")
         self.total = label()
+        self._outlining = False
         self._slides: dict[str, QTreeWidgetItem] = {}
         self._rows: dict[Entry, QTreeWidgetItem] = {}
         self._listed: set[Entry] = set()
@@ -59,8 +66,13 @@ class Worklist(QWidget):
         steps = row(ActionButton(actions.previous_field), ActionButton(actions.next_field))
         actions.previous_field.setIconText("Back")
         actions.next_field.setIconText("Next")
-        column(top, row(label("Show"), self.filter, grows=self.filter), self.tree, self.total, steps, inside=self)
+        choices = QFormLayout(spacing=4)
+        choices.addRow("Show", self.filter)
+        choices.addRow("Sort", self.order)
+        column(top, choices, self.tree, self.total, steps, inside=self)
         self.filter.currentIndexChanged.connect(self._rebuild)
+        self.order.currentIndexChanged.connect(self._rebuild)
+        session.model_task.busy_changed.connect(self._sort_again)
         self.tree.itemExpanded.connect(self._unfold)
         self.tree.itemClicked.connect(self._clicked)
         self.tree.verticalScrollBar().valueChanged.connect(self._later.ask)
@@ -77,7 +89,8 @@ class Worklist(QWidget):
         self.tree.clear()
         if review := self._session.review:
             patients: dict[str, QTreeWidgetItem] = {}
-            for slide, (first, *_) in review.study.slides.items():
+            self._session.order = _sorted(review, ORDERS[self.order.currentText()])
+            for slide, first in {entry.slide: entry for entry in self._session.order}.items():
                 if first.patient and first.patient not in patients:
                     patients[first.patient] = QTreeWidgetItem(self.tree, [first.patient])
                     patients[first.patient].setToolTip(0, f"<p>{escape(first.patient)}</p>")
@@ -89,6 +102,16 @@ class Worklist(QWidget):
             for slide, entries in review.study.slides.items() if len(review.study.entries) <= UNFOLDED else ():
                 self._slides[slide].setExpanded(entries[0].ref.is_scan)
             self._follow()
+
+    def set_outlining(self, outlining: bool) -> None:
+        """Pictures that are outlined are no fields, and their folders no slides to sign."""
+        if outlining != self._outlining and (review := self._session.review):
+            self._outlining = outlining
+            self._refresh([entries[0] for entries in review.study.slides.values()])
+
+    def _sort_again(self, busy: bool) -> None:
+        if not busy and ORDERS[self.order.currentText()]:
+            self._rebuild()
 
     def _refresh(self, entries: list[Entry]) -> None:
         if not (review := self._session.review):
@@ -103,7 +126,7 @@ class Worklist(QWidget):
             summary, item, first = summarise(review, slide), self._slides[slide], review.study.slides[slide][0]
             title, seen = summary.title.removeprefix(f"{first.patient}/"), summary.coverage
             status = f"✓ signed {summary.status}" if summary.signature else summary.status
-            if first.ref.is_scan:
+            if first.ref.is_scan or (self._outlining and not summary.history):
                 status = f"{'✓ ' * (seen.reviewed == seen.fields)}{seen.reviewed} of {seen.fields} reviewed"
             item.setText(0, f"{title}\n{_counts(status, summary.counts.total(), 0, summary.open_suggestions)}")
             item.setToolTip(0, f"<p>{escape(title)}: {counted(seen.fields, 'image')}</p>")
@@ -114,7 +137,7 @@ class Worklist(QWidget):
         shown = "" if len(self._listed) == len(study.entries) else f"{len(self._listed):,} of "
         firsts = [entries[0] for entries in study.slides.values()]
         whole = f"{counted(len(study.entries), 'field')} on {counted(len(study.slides), 'slide')}"
-        if any(one.ref.is_scan for one in firsts):
+        if self._outlining or any(one.ref.is_scan for one in firsts):
             patients = len({one.patient for one in firsts if one.patient})
             whole = counted(len(study.entries), "image") + (f" of {counted(patients, 'patient')}" if patients else "")
         self.total.setText(shown + whole)
@@ -128,7 +151,8 @@ class Worklist(QWidget):
             title = f"{title} ({len(series.frames)})"
         waiting = len(review.suggestions(entry)) + len(review.mask_suggestions(entry))
         counts = _counts(status, len(review.marks(entry)), len(Outlining(review, entry).outlines), waiting)
-        item.setText(0, f"{title}\n{counts}")
+        scores = [one.segment.score for one in review.mask_suggestions(entry) if one.segment.score is not None]
+        item.setText(0, f"{title}\n{counts}" + (f" {min(scores):.2f}" if scores else ""))
         if cause or series or item.toolTip(0):
             tip = cause or (series and f"{entry.title}: {counted(len(series.frames), 'frame')}, in {entry.path}")
             item.setToolTip(0, f"<p>{escape(tip)}</p>" if tip else "")
@@ -137,7 +161,8 @@ class Worklist(QWidget):
 
     def _unfold(self, item: QTreeWidgetItem) -> None:
         if (review := self._session.review) and not item.childCount() and item.data(0, SLIDE) is not None:
-            entries = review.study.slides[item.data(0, SLIDE)]
+            slide = item.data(0, SLIDE)
+            entries = [entry for entry in self._session.order if entry.slide == slide]
             self._rows |= {entry: QTreeWidgetItem() for entry in entries}
             item.addChildren([self._rows[entry] for entry in entries])
             for entry in entries:
@@ -171,6 +196,18 @@ class Worklist(QWidget):
                 self._pictured[entry] = item
                 item.setIcon(0, picture)
         self._pictures.want({entry.ref: partial(_thumbnail, entry) for entry in rows})
+
+
+def _sorted(review: Review, direction: int) -> list[Entry]:
+    """By the best open suggestion. Images without one come last."""
+
+    def key(entry: Entry) -> float:
+        scores = [one.box.score for one in review.suggestions(entry)] + [
+            one.segment.score for one in review.mask_suggestions(entry)
+        ]
+        return direction * max(known) if (known := [score for score in scores if score is not None]) else math.inf
+
+    return sorted(review.study.entries.values(), key=key) if direction else list(review.study.entries.values())
 
 
 def _thumbnail(entry: Entry) -> np.ndarray:

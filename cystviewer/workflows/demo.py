@@ -7,14 +7,16 @@ from pathlib import Path
 import tifffile
 
 from cystviewer.analysis.display import shown
-from cystviewer.core import Box, FileError, Image
+from cystviewer.core import FileError, Image, Result
 from cystviewer.formats.atomic import write_atomically
+from cystviewer.formats.dicom.writing import ultrasound_bytes
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.models.registry import list_models
 from cystviewer.study.preferences import data_folder
 from cystviewer.study.review import Review
 from cystviewer.study.study import Study
+from cystviewer.workflows.importing import Incoming, bring_in
 from cystviewer.workflows.scan import scan
 from cystviewer.workflows.scoring import Comparison, compare
 
@@ -33,28 +35,35 @@ def make_demo(folder: Path, context: Context, device: str = "auto") -> dict[str,
         raise FileError(folder, "is not empty; choose a new or empty folder for the demo")
     write_atomically(folder / MARKER, f"{NOTICE}\n".encode())
     models = [listing.model for listing in list_models(device) if listing.model]
+    models.sort(key=lambda one: one.model.finds != "boxes")  # the study's first label is the usual one for boxes
     cases = {model: dict(_write_cases(model, folder, context)) for model in models}
     review, scores = Review(Study(folder), TRUTH), {}
     for at, (model, truth) in enumerate(cases.items()):
         if truth:
-            boxes = {review.study.entries[key]: found for key, found in truth.items()}
-            review.study.add_labels(box.label for found in truth.values() for box in found)
-            review.bring_in(boxes)
+            incoming = Incoming()
+            for key, found in truth.items():
+                incoming.add(review.study.entries[key], found.boxes, found.segments)
+            review.study.add_labels(box.label for found in truth.values() for box in found.boxes)
+            bring_in(review, incoming)
             part = context.part(at / len(cases), (at + 1) / len(cases))
-            for scanned in scan(review, list(boxes), model, {}, part, skip_done=True):
+            for scanned in scan(review, list(incoming.boxes), model, {}, part, skip_done=True):
                 if scanned.error:
                     context.note(scanned.error)
             scores[model.name] = compare(review.study, f"reader:{TRUTH}", f"model:{model.name}")
     return scores
 
 
-def _write_cases(model: LoadedModel, folder: Path, context: Context) -> Iterator[tuple[str, list[Box]]]:
+def _write_cases(model: LoadedModel, folder: Path, context: Context) -> Iterator[tuple[str, Result]]:
     with blaming_model(model.name):
         for case in model.model.demo_cases():
             context.progress(0, "drawing images")
-            if not (folder / (key := f"{case.name}.tif")).exists():
-                write_atomically(folder / key, _tiff(case.image), durable=False)
-            yield key, case.truth.boxes
+            is_scan = case.image.modality == "US"
+            if not (folder / (key := f"{case.name}.{'dcm' if is_scan else 'tif'}")).exists():
+                content = (
+                    ultrasound_bytes(case.image, f"Drawn {Path(key).stem}", NOTICE) if is_scan else _tiff(case.image)
+                )
+                write_atomically(folder / key, content, durable=False)
+            yield key, case.truth
 
 
 def _tiff(image: Image) -> bytes:

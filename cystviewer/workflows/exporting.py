@@ -15,7 +15,8 @@ from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask
 from cystviewer.formats.copies import without_names
 from cystviewer.formats.masks import rle
 from cystviewer.models import Context
-from cystviewer.reports.measurements import measured_rows, measurements_csv, outlined_images, outlined_sections
+from cystviewer.reports.cases import case_sections
+from cystviewer.reports.measurements import measured_rows, measurements_csv, outlined_images
 from cystviewer.reports.page import page
 from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
 from cystviewer.study.aliases import aliases, public_names
@@ -164,7 +165,7 @@ def write_measurements(reviews: list[Review], out: Path, context: Context) -> st
     if _is_table(reviews[0].study, out):
         write_file(out, measurements_csv(worked, context))
     else:
-        sections = outlined_sections(worked, context)
+        sections = case_sections(worked, context)
         write_file(out, page("Outlines and measurements", sections, "DICOM images go by their aliases.").encode())
     return counted(len(worked), "outlined image")
 

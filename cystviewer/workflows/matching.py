@@ -144,7 +144,7 @@ def _fit(file: MaskFile, geometry: Geometry, shape: tuple[int, ...]) -> int:
     if not file.geometry:
         return ON_ITS_GRID * (file.space == geometry.space)
     if on_lattice(file.geometry, file.shape, geometry):
-        indices = geometry.to_index(file.geometry.to_patient([(0, 0, 0), np.subtract(file.shape, 1)])).round()
+        indices = geometry.to_index(file.geometry.to_patient(np.outer([0, 1], np.subtract(file.shape, 1)))).round()
         if (indices >= 0).all() and (indices < shape[:3]).all():
             return ON_ITS_GRID + np.array_equal(np.ptp(indices, axis=0) + 1, shape[:3])
     middles = [

@@ -9,12 +9,13 @@ from typing import Any
 
 from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Result, UsageError
 from cystviewer.formats.masks.reading import open_segments
-from cystviewer.models import Context, Example
+from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.suggestions import latest_run, recorded_settings, store_failure, store_result
+from cystviewer.workflows.examples import reviewed_examples
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Scanned:
     entry: Entry
     result: Result | None = None
     error: str | None = None
-    """It names the file. With neither this nor a result, the image was skipped as already done."""
+    """It names the file. With neither this nor a result, the image was skipped: done already, or not for this model."""
 
 
 def scan(
@@ -39,7 +40,7 @@ def scan(
     """One image at a time, so memory does not grow with their number. A failure ends that image alone."""
     study = review.study
     model.model.settings.checked(settings)
-    context = replace(context, examples=partial(examples, review))
+    context = replace(context, examples=partial(reviewed_examples, review))
     for at, entry in enumerate(entries):
         part = context.part(at / len(entries), (at + 1) / len(entries), f"{at + 1}/{len(entries)}")
         part.progress(0)
@@ -51,12 +52,8 @@ def scan(
             record, earlier = recorded_settings(model, settings, image), latest_run(entry, model.name)
             record |= {"findings": {name: one.value for name, one in answers.items()}} if answers else {}
             done = earlier and (earlier.version, earlier.settings) == (model.card.version, record)
-            if (
-                skip_done
-                and done
-                and not model.model.takes_segments
-                and not entry.models[author_key(model.name)].value.error
-            ):
+            done = done and not (model.model.takes_segments or entry.models[author_key(model.name)].value.error)
+            if skip_done and (done or not model.takes(image)):
                 outcome = Scanned(entry)
             else:
                 segments = open_segments(mask, image) if mask else own.segments() if model.model.takes_segments else ()
@@ -72,13 +69,3 @@ def scan(
             outcome = Scanned(entry, error=f"{entry.ref.place}{entry.ref.tag}: {cause}")
         yield outcome
     context.on_progress(1, "")
-
-
-def examples(review: Review) -> Iterator[Example]:
-    """The reader's reviewed images."""
-    for entry in review.study.entries.values():
-        if review.state(entry) == "reviewed":
-            with suppress(FileError):
-                own = Outlining(review, entry)
-                truth = Result([mark.box for mark in review.marks(entry)], [], own.segments(), own.findings())
-                yield Example(review.study.image(entry), truth, entry.patient or entry.slide)

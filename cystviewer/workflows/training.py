@@ -1,38 +1,91 @@
-"""Training a model into a folder that `load_model` opens."""
+"""Training a model into a folder that `load_model` opens, and comparing its methods."""
 
 import shutil
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cystviewer.core import FileError, UsageError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
-from cystviewer.models import Context, Trained, TrainingJob, Trains
+from cystviewer.formats.tables import table_bytes
+from cystviewer.models import Compared, Compares, ComparisonJob, Context, Example, Trained, TrainingJob, Trains
 from cystviewer.models.card import Manifest
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.page import page
+from cystviewer.workflows.examples import examples_in
 
 CHECKPOINTS = "checkpoints"
 
 
-def train(model: LoadedModel, data: Path, out: Path, settings: dict[str, Any], context: Context) -> Trained:
+@dataclass(frozen=True)
+class Whose:
+    """For data that is a study."""
+
+    reader: str | None = None
+    annotations: Path | None = None
+
+
+def train(
+    model: LoadedModel, data: Path, out: Path, settings: dict[str, Any], context: Context, whose: Whose | None = None
+) -> Trained:
     """The same call resumes a run that was stopped. A finished model is never overwritten."""
     if not isinstance(model.model, Trains):
         raise UsageError(f"The model {model.name} cannot be trained.")
-    checked = model.model.training_settings.checked(settings)
+    checked, examples = model.model.training_settings.checked(settings), _source(data, whose or Whose(), context)
+    context = replace(context, wanted_device=model.device, examples=examples)
+    with _resumable(model, out) as checkpoints:
+        trained = model.model.train(TrainingJob(data, out, checkpoints, checked, context))
+        Manifest(plugin=model.plugin, card=trained.card, values=dict(trained.values)).write(out)
+        report = page(trained.card.title, [*trained.card.sections(), *trained.sections])
+        write_atomically(out / "report.html", report.encode())
+    return trained
+
+
+def compare_methods(
+    model: LoadedModel,
+    data: Sequence[Path],
+    out: Path,
+    settings: dict[str, Any],
+    context: Context,
+    whose: Whose | None = None,
+) -> Compared:
+    """Writes the ranking as a page and as a table. It resumes as `train` does."""
+    if not isinstance(model.model, Compares):
+        raise UsageError(f"The model {model.name} has no methods to compare.")
+    checked, sources = (
+        model.model.comparison_settings.checked(settings),
+        [_source(one, whose or Whose(), context) for one in data],
+    )
+    with _resumable(model, out) as checkpoints:
+        compared = model.model.compare(
+            ComparisonJob(sources, out, checkpoints, checked, replace(context, wanted_device=model.device))
+        )
+        header = list(dict.fromkeys(name for row in compared.rows for name in row))
+        write_atomically(
+            out / "ranking.csv", table_bytes(header, ([row.get(name) for name in header] for row in compared.rows))
+        )
+        write_atomically(out / "report.html", page(f"{model.card.title}: methods compared", compared.sections).encode())
+    return compared
+
+
+def _source(data: Path, whose: Whose, context: Context) -> Callable[[], Iterable[Example]]:
     with blaming(data, "cannot be opened"):
         data.stat()
+    return partial(examples_in, data, whose.reader, whose.annotations, context.note)
+
+
+@contextmanager
+def _resumable(model: LoadedModel, out: Path) -> Iterator[Path]:
+    """The folder for checkpoints. While it is there, the run is unfinished."""
     checkpoints = out / CHECKPOINTS
     with blaming(out, "cannot be written"):
         if out.exists() and any(out.iterdir()) and not checkpoints.is_dir():
             raise FileError(out, "is not empty; choose a new or empty folder")
         checkpoints.mkdir(parents=True, exist_ok=True)
     with blaming_model(model.name):
-        context = replace(context, wanted_device=model.device)
-        trained = model.model.train(TrainingJob(data, out, checkpoints, checked, context))
-    Manifest(plugin=model.plugin, card=trained.card, values=dict(trained.values)).write(out)
-    report = page(trained.card.title, [*trained.card.sections(), *trained.sections])
-    write_atomically(out / "report.html", report.encode())
+        yield checkpoints
     shutil.rmtree(checkpoints)
-    return trained

@@ -63,7 +63,7 @@ class Outline(Model):
             Section(
                 "Accuracy",
                 "From a loose box on 100 held-out ovarian ultrasounds, the mean Dice is 0.89, and 0.94 "
-                "after three simulated clicks. The ellipse in that box has 0.85. On MRI of 24 sarcomas it is 0.89 on the "
+                "after three simulated clicks. The ellipse in that box has 0.85. On 24 sarcomas it is 0.89 on the "
                 "boxed slice, and 0.79 when followed through the tumour with no click.",
             ),
         ),

@@ -3,11 +3,10 @@
 import hashlib
 from typing import NamedTuple
 
-import numpy as np
-
 from cystviewer.learning.backbones import MobileNetV4Small
+from cystviewer.learning.loop import loss_curve
 from cystviewer.learning.weights import pretrained_weights, save_weights
-from cystviewer.models import Card, Plot, Section, Trained, TrainingJob
+from cystviewer.models import Card, Section, Trained, TrainingJob
 from cystviewer_pinworm import collection, credits, evaluation
 from cystviewer_pinworm.detector import Detector
 from cystviewer_pinworm.fitting import Fitting
@@ -60,11 +59,5 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
         figures=(evaluation.figures_section(measured),) if measured else (),
         limits=credits.limits(training.is_public),
     )
-    curves = [_curve("Dense network's loss", dense_losses), _curve("Sliding window's loss", window_losses)]
+    curves = [loss_curve("Dense network's loss", dense_losses), loss_curve("Sliding window's loss", window_losses)]
     return Trained(card, metrics, {"thresholds": thresholds}, [Section("Training", plots=curves)])
-
-
-def _curve(title: str, losses: list[float]) -> Plot:
-    parts = np.array_split(np.column_stack([np.arange(len(losses)), losses]), min(50, len(losses)))
-    steps, means = np.transpose([part.mean(axis=0) for part in parts]).tolist()
-    return Plot("Step", title, {title: (steps, means)})

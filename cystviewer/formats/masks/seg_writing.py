@@ -1,6 +1,5 @@
 """Writing DICOM SEG: one bit a voxel, each frame at its source's own position, and empty frames left out."""
 
-import io
 import itertools
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,13 +8,14 @@ from typing import Any
 
 import cv2
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, config, uid
+from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import format_number_as_ds, validate_value
 
 from cystviewer.core import Segment
 from cystviewer.formats.dicom.series import Series, valid_uid
 from cystviewer.formats.dicom.tags import Tags, tag
+from cystviewer.formats.dicom.writing import file_bytes, item
 from cystviewer.formats.masks.files import colour_shares
 from cystviewer.formats.masks.seg_reading import LAB_START, LAB_STEPS
 
@@ -35,15 +35,8 @@ NOTHING = "nothing found"
 """A SEG needs a segment, so a negative has this empty one."""
 
 
-def _item(**values: Any) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in values.items():
-        setattr(dataset, keyword, value)
-    return dataset
-
-
 def _code(value: str, scheme: str, meaning: str) -> list[Dataset]:
-    return [_item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
+    return [item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
 
 
 def _decimals(values: Sequence[float]) -> list[str]:
@@ -77,7 +70,7 @@ def seg_bytes(segments: Sequence[Segment], series: Series, reader: str) -> bytes
         for frame in (np.flatnonzero(one.crop.any(axis=(1, 2))) + one.origin[0]).tolist() or [0]
     ]
     instances = {name: frame.file.sop_class for (name, _), frame in zip(series.references, series.frames, strict=True)}
-    dataset = _item(
+    dataset = item(
         SpecificCharacterSet="ISO_IR 192",
         **{keyword: _valid(source, keyword) for keyword in _COPIED},
         SOPClassUID=uid.SegmentationStorage,
@@ -111,7 +104,7 @@ def seg_bytes(segments: Sequence[Segment], series: Series, reader: str) -> bytes
         SegmentsOverlap="UNDEFINED" if len(segments) > 1 else "NO",
         SegmentSequence=[_description(number, one) for number, one in enumerate(segments, 1)],
         ReferencedSeriesSequence=[
-            _item(
+            item(
                 SeriesInstanceUID=valid_uid(exam.series_uid or f"series of {exam}"),
                 ReferencedInstanceSequence=[_reference(kind, name) for name, kind in instances.items()],
             )
@@ -121,10 +114,7 @@ def seg_bytes(segments: Sequence[Segment], series: Series, reader: str) -> bytes
         **_placement(series),
     )
     dataset.add_new("PixelData", "OB", _packed(segments, frames, shape))
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
-    return file.getvalue()
+    return file_bytes(dataset)
 
 
 def _packed(segments: Sequence[Segment], frames: list[tuple[int, int]], shape: tuple[int, int, int]) -> bytes:
@@ -138,7 +128,7 @@ def _packed(segments: Sequence[Segment], frames: list[tuple[int, int]], shape: t
 def _description(number: int, segment: Segment) -> Dataset:
     lab = cv2.cvtColor(np.array([[colour_shares(segment.colour)]], np.float32), cv2.COLOR_RGB2Lab)[0, 0]
     tissue = ("85756007", "SCT", "Tissue")  # a label is free text, so no narrower code is claimed
-    return _item(
+    return item(
         SegmentNumber=number,
         SegmentLabel=_line(segment.label),
         SegmentAlgorithmType="SEMIAUTOMATIC" if segment.suggested_by else "MANUAL",
@@ -151,7 +141,7 @@ def _description(number: int, segment: Segment) -> Dataset:
 
 def _reference(sop_class: str, name: str, **others: Any) -> Dataset:
     kind = sop_class if uid.UID(sop_class, config.IGNORE).is_valid else uid.SecondaryCaptureImageStorage
-    return _item(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=name, **others)
+    return item(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=name, **others)
 
 
 def _frame_groups(series: Series, number: int, at: int) -> Dataset:
@@ -163,16 +153,16 @@ def _frame_groups(series: Series, number: int, at: int) -> Dataset:
         SpatialLocationsPreserved="YES",
         PurposeOfReferenceCodeSequence=_code("121322", "DCM", "Source image for image processing operation"),
     )
-    content = _item(DimensionIndexValues=[number, at + 1])
-    groups = _item(
+    content = item(DimensionIndexValues=[number, at + 1])
+    groups = item(
         DerivationImageSequence=[
-            _item(SourceImageSequence=[source], DerivationCodeSequence=_code("113076", "DCM", "Segmentation"))
+            item(SourceImageSequence=[source], DerivationCodeSequence=_code("113076", "DCM", "Segmentation"))
         ],
         FrameContentSequence=[content],
-        SegmentIdentificationSequence=[_item(ReferencedSegmentNumber=number)],
+        SegmentIdentificationSequence=[item(ReferencedSegmentNumber=number)],
     )
     if series.geometry and frame.position:
-        groups.PlanePositionSequence = [_item(ImagePositionPatient=_decimals(frame.position))]
+        groups.PlanePositionSequence = [item(ImagePositionPatient=_decimals(frame.position))]
     else:
         content.FrameLabel = f"Frame {at + 1}"
     return groups
@@ -185,9 +175,9 @@ def _placement(series: Series) -> dict[str, Any]:
     shared, measures = Dataset(), Dataset()
     found: dict[str, Any] = {
         "SharedFunctionalGroupsSequence": [shared],
-        "DimensionOrganizationSequence": [_item(DimensionOrganizationUID=organisation)],
+        "DimensionOrganizationSequence": [item(DimensionOrganizationUID=organisation)],
         "DimensionIndexSequence": [
-            _item(
+            item(
                 DimensionOrganizationUID=organisation, DimensionIndexPointer=tag(key), FunctionalGroupPointer=tag(group)
             )
             for key, group in (("ReferencedSegmentNumber", "SegmentIdentificationSequence"), second)
@@ -200,7 +190,7 @@ def _placement(series: Series) -> dict[str, Any]:
     measures.SliceThickness = format_number_as_ds(round(float(gap if geometry.even else geometry.usual_gap), 6))
     if geometry.even:
         measures.SpacingBetweenSlices = measures.SliceThickness
-    shared.PlaneOrientationSequence = [_item(ImageOrientationPatient=_decimals(first.orientation))]
+    shared.PlaneOrientationSequence = [item(ImageOrientationPatient=_decimals(first.orientation))]
     return found | {
         "FrameOfReferenceUID": valid_uid(geometry.space or f"space of {series.exam}"),
         "PositionReferenceIndicator": "",

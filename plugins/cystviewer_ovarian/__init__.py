@@ -1,0 +1,1 @@
+"""The ovarian cyst segmenter, and the GTF denoiser that it uses."""

@@ -1,0 +1,90 @@
+"""`cystviewer compare ovarian`: each method with and without GTF, on the same test patients."""
+
+import itertools
+import json
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cystviewer.core import UsageError
+from cystviewer.core.errors import blaming
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.models import Compared, ComparisonJob, Context, Section
+from cystviewer_ovarian import evaluation
+from cystviewer_ovarian.data import Data, split
+from cystviewer_ovarian.fitting import Plan, fitted
+from cystviewer_ovarian.peers import classical
+from cystviewer_ovarian.pipeline import Pipeline
+from cystviewer_ovarian.settings import ComparisonSettings
+
+NAMES = {
+    "watershed": "Watershed",
+    "kmeans": "k-means",
+    "threshold": "Adaptive threshold",
+    "unet": "U-Net",
+    "pspnet": "PSPNet",
+    "deeplabv3plus": "DeepLabv3+",
+    "scratch": "AdaResU-Net from scratch",
+    "shipped": "This model",
+}
+CLASSICAL = ("watershed", "kmeans", "threshold")
+RATE, BATCH = 0.003, 8
+
+
+def compare(
+    job: ComparisonJob[ComparisonSettings], known: Sequence[str], folder: Path, values: Mapping[str, Any]
+) -> Compared:
+    settings, context = job.settings, job.context
+    methods = [one.strip().lower() for one in settings.methods.split(",") if one.strip()] or list(known)
+    if wrong := [one for one in methods if one not in known]:
+        raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(known)}.")
+    examples = (example for source in job.sources for example in source())
+    data, rows = split(examples, settings.seed, settings.test_fold, context.part(0, 0.02)), []
+    runs = list(itertools.product(methods, (False, True)))
+    for at, (method, gtf) in enumerate(runs):
+        part = context.part(at / len(runs), (at + 1) / len(runs), NAMES[method] + " with GTF" * gtf)
+        plan = Plan(method, RATE, BATCH, settings.epochs, settings.seed, gtf)
+        record = job.checkpoints / f"{method}-{gtf}.json"
+        with blaming(record, "cannot be read"):
+            identity, row = json.loads(record.read_bytes()) if record.exists() else ("", {})
+        if identity != (wanted := f"{plan} {data.digest}"):
+            row = {"method": NAMES[method], "gtf": gtf} | _measured(
+                plan, data, record.with_suffix(".safetensors"), folder, values, part
+            )
+            write_atomically(record, json.dumps([wanted, row]).encode())
+        rows.append(row)
+    rows.sort(key=lambda row: -row["dice"])
+    table = [
+        (row["method"], "yes" if row["gtf"] else "no", *(row[name] for name in evaluation.TITLES), row["training"])
+        for row in rows
+    ]
+    text = (
+        f"On {len(data.test)} test images, after training on {len(data.training)} of other patients. Dice and IoU are "
+        "means over the images; the other figures count all pixels together, so F1 is the pooled Dice.\n"
+        "This model is not trained anew. Without GTF it gets the plain image in place of the filtered one. Its figures "
+        "are too good if it learned from these test images."
+    )
+    return Compared(
+        rows, [Section("Ranking", text, [("Method", "GTF", *evaluation.TITLES.values(), "Training"), *table])]
+    )
+
+
+def _measured(
+    plan: Plan, data: Data, checkpoint: Path, folder: Path, values: Mapping[str, Any], context: Context
+) -> dict[str, Any]:
+    if plan.architecture in CLASSICAL:
+        context.progress(0)
+        masks, budget = [classical(plan.architecture, case.marked, plan.gtf) for case in data.test], "none"
+    else:
+        if plan.architecture == "shipped":
+            network, side, budget = Pipeline(folder, values).network.to(context.device), values["side"], "see its card"
+        else:
+            start = time.process_time()
+            network, _ = fitted(plan, data.training, (), checkpoint, context.part(0, 0.9))
+            side, budget = plan.sides[1], f"{plan.epochs:g} epochs, {(time.process_time() - start) / 60:.1f} CPU min"
+        found = evaluation.readings(
+            network, data.test, side, context.part(0.9, 1), lambda case: case.marked[..., [0, int(plan.gtf)]]
+        )
+        masks = evaluation.masks_of(found)
+    return evaluation.outline_figures(evaluation.counts(masks, data.test)) | {"training": budget}

@@ -1,0 +1,1 @@
+"""The guided trilateral filter (Cui et al., 2020)."""

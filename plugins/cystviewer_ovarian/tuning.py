@@ -1,0 +1,63 @@
+"""Searching for the learning rate, batch size and epochs within a time budget."""
+
+import json
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cystviewer.core.errors import blaming
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.wild_horse import minimise
+from cystviewer.models import Context, Section
+from cystviewer_ovarian.fitting import Plan
+
+HERD = 11
+"""The smallest with three groups, which mating needs."""
+MOST_TRIALS = 6 * HERD
+
+
+def tuned(
+    plan: Plan, score: Callable[[Plan, Path], float], minutes: float, folder: Path, context: Context
+) -> tuple[Plan, Section]:
+    """The plan with the best score, which may be the one given. Each trial is recorded, so a stopped search goes on."""
+    record = folder / "trials.json"
+    with blaming(record, "cannot be read"):
+        known: dict[str, list[float]] = json.loads(record.read_bytes()) if record.exists() else {}
+    trials: dict[Plan, list[float]] = {}
+
+    def spent() -> float:
+        return sum(seconds for _, seconds in trials.values()) / (60 * minutes)
+
+    def tried(candidate: Plan) -> float:
+        if repr(candidate) not in known:
+            context.progress(min(spent(), 1), f"trial {len(trials) + 1}")
+            start, checkpoint = time.monotonic(), folder / "trial.safetensors"
+            checkpoint.unlink(missing_ok=True)
+            known[repr(candidate)] = [score(candidate, checkpoint), time.monotonic() - start]
+            write_atomically(record, json.dumps(known).encode())
+        trials[candidate] = known[repr(candidate)]
+        return -trials[candidate][0]
+
+    def at(position: np.ndarray) -> Plan:
+        rate, size, epochs = np.exp(position).tolist()
+        return replace(plan, learning_rate=float(f"{rate:.2g}"), batch_size=round(size), epochs=float(f"{epochs:.2g}"))
+
+    tried(plan)
+    ranges = [(plan.learning_rate / 10, plan.learning_rate * 10), (2, 32), (plan.epochs / 3, plan.epochs * 2)]
+    if spent() < 1:
+        bounds = [(math.log(low), math.log(high)) for low, high in ranges]
+        minimise(lambda position: tried(at(position)), bounds, MOST_TRIALS, plan.seed, HERD, lambda: spent() >= 1)
+    best = max(trials, key=lambda one: trials[one][0])
+    rows = [
+        (number, f"{one.learning_rate:g}", one.batch_size, f"{one.epochs:g}", value, round(seconds))
+        for number, (one, (value, seconds)) in enumerate(trials.items(), 1)
+    ]
+    text = f"The best of {len(trials)} trials was number {list(trials).index(best) + 1}. The first is the recipe."
+    text += f" The horses move only after trial {HERD + 1}, so this was a random search." * (len(trials) <= HERD + 1)
+    return best, Section(
+        "Wild Horse search", text, [("Trial", "Learning rate", "Batch size", "Epochs", "Tuning Dice", "Seconds"), *rows]
+    )
