@@ -26,6 +26,7 @@ from cystviewer.study.study import Study
 from cystviewer.workflows import demo as demo_study
 from cystviewer.workflows import exporting, importing, scoring, training
 from cystviewer.workflows.consensus import consensus_reader, make_consensus
+from cystviewer.workflows.matching import Matcher
 from cystviewer.workflows.scan import scan
 from cystviewer.workflows.tally import Tally
 
@@ -101,7 +102,7 @@ def _about(entry: Entry) -> dict[str, Any]:
 def info(output: Output, path: Path, reader: str | None, annotations: Path | None) -> None:
     study = _study(output, path, annotations)
     reviews = [Review(study, name) for name in ([reader] if reader else study.readers)]
-    known_as = aliases(study, study.entries.values(), assign=False)
+    known_as, offered = aliases(study, study.entries.values(), assign=False), Matcher(study).offered()
     for entry in study.entries.values():
         record = _about(entry) | ({"alias": known_as[entry]} if entry in known_as else {})
         try:
@@ -119,8 +120,9 @@ def info(output: Output, path: Path, reader: str | None, annotations: Path | Non
         if col_mm and image.is_scan:
             spacing = " × ".join(f"{one:.4g}" for one in image.spacing_mm[::-1] if one) + " mm"
         record |= {"shape": image.shape, "spacing_mm": image.spacing_mm, "state": state, "readers": states}
-        record |= {"modality": image.modality, "notes": image.notes}
+        record |= {"modality": image.modality, "notes": image.notes, "masks": offered.get(entry, [])}
         words = [entry.key, known_as.get(entry), size, image.modality, kind, spacing, state, *image.notes]
+        words += [f"to import: {file.name}" for file in offered.get(entry, [])]
         output.result(record, "  ".join(filter(None, words)))
 
 

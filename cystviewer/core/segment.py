@@ -84,6 +84,10 @@ class Segment:
         block[relative(shared, [side.start for side in extent])] = self.crop[relative(shared, self.origin)]
         return block
 
+    def on_frame(self, frame: int) -> np.ndarray:
+        """The whole (rows, cols) mask there."""
+        return self.read(extent_of((frame, 0, 0), (1, *self.shape[1:])))[0]
+
     def with_block(self, block: np.ndarray, origin: Sequence[int] | None = None) -> Self:
         """This segment with other voxels."""
         tight = self.at(self.label, block, self.origin if origin is None else origin, self.shape, shared=True)

@@ -172,11 +172,8 @@ class Prompting(QObject):
 
 def _placed(plane: Plane, result: Result) -> Segment:
     """From a plane's slices to the image's voxels."""
-    rows, cols = plane.shape
     nothing = plane.segment(np.zeros(plane.shape, bool), 0)
     parts = (
-        plane.segment(part.read((part.extent[0], slice(0, rows), slice(0, cols)))[0], part.origin[0])
-        for one in result.segments
-        for part in one.frames()
+        plane.segment(part.on_frame(part.origin[0]), part.origin[0]) for one in result.segments for part in one.frames()
     )
     return Segment.joined("", parts, nothing.shape)

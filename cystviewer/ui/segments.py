@@ -159,6 +159,7 @@ class Segments(QObject):
         elif self.current:  # its first stroke was undone, and the next one must not land in another lesion
             self.current = replace(self.current, suggested_by=None, corrected=False)
         self.label = self.current.label if self.current else self.label
+        self.measures = {key: one for key, one in self.measures.items() if key in known or key in snapshot.suggested}
         self.changed.emit()
         own = [(one.id, snapshot.masks[one]) for one in sorted(snapshot.masks, key=lambda one: one != self.current)]
         self._measurer.submit(

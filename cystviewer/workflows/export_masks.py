@@ -67,10 +67,10 @@ def _resampled_voxels(image: Image) -> np.ndarray:
 
 def picture_files(case: Case, tally: Tally, reader: str) -> Files:
     """A picture for each segment and each frame that it is on, so that overlaps survive."""
-    frames, rows, cols, _ = case.image.shape
+    frames = case.image.shape[0]
     for name, segment in zip(_file_names(_or_empty(case)), _or_empty(case), strict=True):
         for frame in [part.origin[0] for part in segment.frames()] or [0]:
-            mask = segment.read(np.s_[frame : frame + 1, 0:rows, 0:cols])[0]
+            mask = segment.on_frame(frame)
             yield (
                 f"{case.stem}/{frame_stem(name, frame) if frames > 1 else name}.png",
                 encoded(mask * np.uint8(255), ".png"),

@@ -1,10 +1,13 @@
 """Writing a reader's ground truth, and the study's report."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,12 +28,13 @@ from cystviewer.study.outlining import Outlining
 from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, counted
 from cystviewer.study.study import Study
-from cystviewer.workflows.export_masks import WRITERS, Case, Files
+from cystviewer.workflows.export_masks import WRITERS, Case
 from cystviewer.workflows.export_sets import TrainingSet, apart_from, channel_names, needs_preview, preview
 from cystviewer.workflows.tally import Tally
 from cystviewer.workflows.targets import check_target, write_file, write_folder
 
 FORMATS = ("coco", "yolo", "voc", "csv", *WRITERS, "nnunet")
+T = TypeVar("T")
 TRAINING_SETS = ("yolo", "voc", "nnunet")
 
 
@@ -70,86 +74,88 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
     if format_name not in FORMATS:
         raise UsageError(f"There is no format '{format_name}'; use {', '.join(FORMATS)}.")
     check_target(study, out)
-    entries = _reviewed(review)
-    tally = Tally(left_out=len(study.entries) - len(entries))
-    own = {entry: Outlining(review, entry) for entry in entries}
-    used = [mark.box.label for entry in entries for mark in review.marks(entry)]
-    used += [one.label for entry in entries for one in own[entry].outlines]
-    spelling = study.add_labels(used)
-    names = aliases(study, entries) if format_name == "nnunet" else public_names(study, entries)
-    if format_name not in ("coco", "csv"):
-        stems = export_stems(list({**dict.fromkeys(study.entries), **dict.fromkeys(names.values())}))
-        names = {entry: stems[name] for entry, name in names.items()}
-    masks_only = format_name in (*WRITERS, "nnunet")
-
-    def each(write: Callable[[Case], Files]) -> Iterator[dict[str, bytes]]:
-        for at, entry in enumerate(entries):
-            context.progress(at / len(entries), f"{at + 1}/{len(entries)}")
-            try:
-                image, boxes = (
-                    study.image(entry),
-                    [replace(one.box, label=spelling[one.box.label]) for one in review.marks(entry)],
-                )
-                segments = [replace(one, label=spelling[one.label]) for one in own[entry].segments()]
-                if masks_only and boxes and not segments:
-                    tally.note(
-                        "Images with boxes and no segment were left out: an empty mask would call them negative."
-                    )
-                    continue
-                if own[entry].rulers and not (boxes or segments) and format_name != "csv":
-                    tally.note("Images with a ruler alone were left out: what was measured there is not outlined.")
-                    continue
-                entry.identify()  # raises for one that got no alias
-                yield from (
-                    {name: content} for name, content in write(Case(entry, names[entry], image, boxes, segments))
-                )
-                tally.count([] if masks_only else boxes, segments)
-            except FileError as error:
-                tally.problems.append(error)
-
+    job = _Export(review, format_name, context)
     if format_name in WRITERS:
-        write_folder(out, each(lambda case: WRITERS[format_name](case, tally, review.reader)))
+        write_folder(out, job.each(lambda case: WRITERS[format_name](case, job.tally, review.reader)))
     elif format_name in TRAINING_SETS:
-        outlined = {spelling[one.label] for entry in entries for one in own[entry].outlines}
-        last = max((at for at, label in enumerate(study.labels) if label in outlined), default=0)
-        training = TrainingSet(format_name, study.labels[: last + 1] if masks_only else study.labels, tally)
-        if masks_only:
-            training.channels = channel_names(image for _, image in _images(review))
-            if len(kinds := sorted({image.modality or "unknown" for _, image in _images(review)})) > 1:
-                tally.note(f"The set mixes modalities ({', '.join(kinds)}), and nnU-Net expects one.")
-        write_folder(out, (group for groups in (each(training.files), _later(training.index)) for group in groups))
+        training = job.training_set()
+        write_folder(out, itertools.chain(job.each(training.files), training.index()))
+    elif format_name == "coco":
+        write_file(out, coco.to_bytes(BoxSet(list(job.each(lambda case: [_as_coco(case)])), study.labels)))
     else:
-        write_file(out, _one_file(review, format_name, each))
-    return tally
+        parts = list(job.each(lambda case: [_as_table(case, review)]))
+        boxes = BoxSet([image for images, _ in parts for image in images])
+        write_file(out, table.to_bytes(boxes, [row for _, rows in parts for row in rows]))
+    return job.tally
 
 
-def _later(files: Callable[[], Files]) -> Iterator[dict[str, bytes]]:
-    yield dict(files())
+class _Export:
+    """The reviewed images in turn, under their names in the export, with a tally of what became of them."""
 
+    def __init__(self, review: Review, format_name: str, context: Context) -> None:
+        self._review, self._format, self._context, study = review, format_name, context, review.study
+        self._own = [Outlining(review, entry) for entry in _reviewed(review)]
+        self._masks_only = format_name in (*WRITERS, "nnunet")
+        self.tally = Tally(left_out=len(study.entries) - len(self._own))
+        used = [mark.box.label for own in self._own for mark in review.marks(own.entry)]
+        self._spelling = study.add_labels([*used, *(one.label for own in self._own for one in own.outlines)])
+        entries = [own.entry for own in self._own]
+        self._names = aliases(study, entries) if format_name == "nnunet" else public_names(study, entries)
+        if format_name not in ("coco", "csv"):
+            stems = export_stems(list(dict.fromkeys([*study.entries, *self._names.values()])))
+            self._names = {entry: stems[name] for entry, name in self._names.items()}
 
-def _one_file(review: Review, format_name: str, each: Callable[[Callable[[Case], Files]], Iterator[object]]) -> bytes:
-    images: list[BoxedImage] = []
-    measured: list[dict[str, object]] = []
+    def each(self, write: Callable[[Case], Iterable[T]]) -> Iterator[T]:
+        """An image that fails is reported, and the rest go on."""
+        used = Counter[str]()
+        for at, own in enumerate(self._own):
+            self._context.progress(at / len(self._own), f"{at + 1}/{len(self._own)}")
+            try:
+                if case := self._case(own):
+                    used[case.stem] += 1  # two copies of one image have one alias
+                    yield from write(case._replace(stem=case.stem + f"_copy{used[case.stem]}" * (used[case.stem] > 1)))
+                    self.tally.count([] if self._masks_only else case.boxes, case.segments)
+            except FileError as error:
+                self.tally.problems.append(error)
 
-    def gather(case: Case) -> Files:
-        _, rows, cols, _ = case.image.shape
-        one = BoxedImage(case.stem, case.boxes, (cols, rows))
-        if format_name == "coco":
-            one.boxes = apart_from(case.boxes, case.segments)
-            one.masks = [
-                FlatMask(part.box, rle.encode(part.read((part.extent[0], slice(0, rows), slice(0, cols)))[0]), number)
-                for number, segment in enumerate(case.segments, 1)
-                for part in segment.frames()
-            ]
+    def _case(self, own: Outlining) -> Case | None:
+        """None where the export would call an image negative that is not."""
+        image, marks = self._review.study.image(own.entry), self._review.marks(own.entry)
+        boxes = [replace(one.box, label=self._spelling[one.box.label]) for one in marks]
+        segments = [replace(one, label=self._spelling[one.label]) for one in own.segments()]
+        if self._masks_only and boxes and not segments:
+            self.tally.note("Images with boxes and no segment were left out: an empty mask would call them negative.")
+        elif own.rulers and not (boxes or segments) and self._format != "csv":
+            self.tally.note("Images with a ruler alone were left out: what was measured there is not outlined.")
         else:
-            measured.extend(measured_rows(case.stem, Outlining(review, case.entry), case.image))
-        if format_name == "coco" or case.boxes or not case.segments:
-            images.append(one)
-        return iter(())
+            return Case(own.entry, self._names.get(own.entry, "image"), image, boxes, segments)
+        return None
 
-    list(each(gather))
-    found = BoxSet(images, review.study.labels)
-    return coco.to_bytes(found) if format_name == "coco" else table.to_bytes(found, measured)
+    def training_set(self) -> TrainingSet:
+        labels = self._review.study.labels
+        if not self._masks_only:
+            return TrainingSet(self._format, labels, self.tally)
+        outlined = {self._spelling[one.label] for own in self._own for one in own.outlines}
+        last = max((at for at, label in enumerate(labels) if label in outlined), default=0)
+        if len(kinds := sorted({image.modality or "unknown" for _, image in _images(self._review)})) > 1:
+            self.tally.note(f"The set mixes modalities ({', '.join(kinds)}), and nnU-Net expects one.")
+        channels = channel_names(image for _, image in _images(self._review))
+        return TrainingSet(self._format, labels[: last + 1], self.tally, channels)
+
+
+def _as_coco(case: Case) -> BoxedImage:
+    masks = [
+        FlatMask(part.box, rle.encode(part.on_frame(part.origin[0])), number)
+        for number, segment in enumerate(case.segments, 1)
+        for part in segment.frames()
+    ]
+    return BoxedImage(case.stem, apart_from(case.boxes, case.segments), case.image.shape[2:0:-1], masks=masks)
+
+
+def _as_table(case: Case, review: Review) -> tuple[list[BoxedImage], list[dict[str, object]]]:
+    """An image with segments and no box gets no row of a negative."""
+    boxed = [BoxedImage(case.stem, case.boxes, case.image.shape[2:0:-1])] * bool(case.boxes or not case.segments)
+    return boxed, list(measured_rows(case.stem, Outlining(review, case.entry), case.image))
 
 
 def write_sheet(reviews: list[Review], out: Path, day: date | None = None) -> str:

@@ -30,7 +30,7 @@ def write_file(out: Path, content: bytes) -> None:
     write_atomically(out, content)
 
 
-def write_folder(out: Path, groups: Iterator[dict[str, bytes]]) -> None:
+def write_folder(out: Path, files: Iterator[tuple[str, bytes]]) -> None:
     """Into an empty folder, or in place of an earlier export whose files nobody has changed since."""
     marker, written = out / EXPORT_MARKER, {}
     with blaming(out, "cannot be written"):
@@ -50,7 +50,7 @@ def write_folder(out: Path, groups: Iterator[dict[str, bytes]]) -> None:
             raise FileError(out, "is not empty; choose a new or empty folder")
         write_atomically(marker, b"{}")
         try:
-            for name, content in (item for group in groups for item in group.items()):
+            for name, content in files:
                 if (out / name).exists():
                     raise FileError(out / name, "is not from an export, so it is kept; choose another folder")
                 write_atomically(out / name, content, durable=False)

@@ -108,7 +108,7 @@ class Outline(Model):
         """Prompts on a slice outline it. Without any, the first segment is followed on from its ends."""
         from cystviewer_outline.slices import follow, outline
 
-        image, settings, (frames, rows, cols, _) = job.image, job.settings, job.image.shape
+        image, settings, frames = job.image, job.settings, job.image.shape[0]
         by_frame = _checked([*job.prompts, *settings.prompts()], image)
         given = next((one for one in job.segments if one.crop.size), None)
         if not (by_frame or given):
@@ -127,7 +127,7 @@ class Outline(Model):
         ends = (start.extent[0].start, -1), (start.extent[0].stop - 1, 1)
         for half, (end, step) in enumerate(ends if start.crop.size and reach else ()):
             onward = range(end + step, min(max(end + step * (reach + 1), -1), frames), step)
-            mask = start.read((slice(end, end + 1), slice(0, rows), slice(0, cols)))[0]
+            mask = start.on_frame(end)
             for frame, found in follow(method, image, end, mask, onward, job.context.part(half / 2, half / 2 + 0.5)):
                 parts.append(Segment.at("", found[None], (frame, 0, 0), image.shape))
         whole = Segment.joined(settings.label if by_frame or not given else given.label, parts, image.shape)

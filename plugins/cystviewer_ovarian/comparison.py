@@ -40,7 +40,8 @@ def compare(
     if wrong := [one for one in methods if one not in known]:
         raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(known)}.")
     examples = (example for source in job.sources for example in source())
-    data, rows = split(examples, settings.seed, settings.test_fold, context.part(0, 0.02)), []
+    data = split(examples, settings.seed, settings.test_fold, context.part(0, 0.02))
+    rows: list[dict[str, Any]] = []
     runs = list(itertools.product(methods, (False, True)))
     for at, (method, gtf) in enumerate(runs):
         part = context.part(at / len(runs), (at + 1) / len(runs), NAMES[method] + " with GTF" * gtf)

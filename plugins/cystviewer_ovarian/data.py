@@ -12,8 +12,9 @@ from cystviewer.learning.splits import three_ways
 from cystviewer.models import Context, Example
 from cystviewer_ovarian.batches import Case, digest
 from cystviewer_ovarian.inputs import SIDE, channels, without_marks
+from cystviewer_ovarian.measures import is_ovary
 from cystviewer_ovarian.segmenter import scan_region
-from cystviewer_ovarian.settings import OVARY, TYPE
+from cystviewer_ovarian.settings import TYPE
 
 FRAMES_OF_A_CLIP = 6
 WORKING_SIDE = 448
@@ -39,7 +40,7 @@ class Data:
 def _cases(example: Example) -> Iterator[Case]:
     """The lesion is what is learned, or the ovary where nothing else is outlined."""
     image, truth = example.image, example.truth
-    lesions = [one for one in truth.segments if OVARY not in one.label.casefold().replace("_", " ").split()]
+    lesions = [one for one in truth.segments if not is_ovary(one)]
     parts = list(Segment.joined("", lesions or truth.segments, image.shape).frames())
     findings = [truth.findings, *(one.findings for one in truth.segments)]
     label = next((str(one[name].value) for one in findings for name in (TYPE, "label") if name in one), None)
@@ -47,7 +48,7 @@ def _cases(example: Example) -> Iterator[Case]:
     region = scan_region(image).slices if parts and not example.fold else np.s_[:, :]
     for part in parts[:: -(-len(parts) // FRAMES_OF_A_CLIP) or 1]:
         picture = shown(image, part.origin[0])[region]
-        mask = part.read((part.extent[0], slice(0, image.shape[1]), slice(0, image.shape[2])))[0]
+        mask = part.on_frame(part.origin[0])
         smaller = fitted(picture, WORKING_SIDE) if max(picture.shape[:2]) > WORKING_SIDE else picture
         target = resized(mask[region] * np.uint8(255), SIDE, SIDE)
         yield Case(

@@ -11,6 +11,10 @@ from cystviewer.models import Section
 from cystviewer_ovarian.settings import OVARY
 
 
+def is_ovary(segment: Segment) -> bool:
+    return segment.label.casefold().replace("_", " ").split()[-1:] == [OVARY]
+
+
 def sizes(segment: Segment, image: Image) -> dict[str, Any]:
     found = measure(segment, image)
     assert found
@@ -29,9 +33,8 @@ def relations(image: Image, segments: Sequence[Segment], findings: Mapping[str, 
 
     A cyst is part of its ovary, so the ovary's area includes it however the two were drawn.
     """
-    is_ovary = {one: OVARY in one.label.casefold().replace("_", " ").split() for one in segments}
     ovary, cyst = (
-        Segment.joined("", (one for one in segments if is_ovary[one] == wanted), image.shape)
+        Segment.joined("", (one for one in segments if is_ovary(one) == wanted), image.shape)
         for wanted in (True, False)
     )
     found: dict[str, Any] = {"side": side.value} if (side := findings.get("side")) else {}

@@ -102,7 +102,8 @@ def test_a_wrong_call_is_status_two(call, folder, arguments):
 
 
 def test_the_demo_is_marked_synthetic_scored_and_repeatable(call, folder, tmp_path):
-    status, (line,), err = call("demo", tmp_path / "demo", "--json")
+    status, (line, ovarian), err = call("demo", tmp_path / "demo", "--json")
+    assert ovarian["model"] == "ovarian" and ovarian["dice"] > 0.85
     assert status == 0 and line["synthetic"] and line["recall"] >= 0.8 and "drawn by CystViewer" in err
-    assert call("demo", tmp_path / "demo", "--json")[1] == [line]
+    assert call("demo", tmp_path / "demo", "--json")[1] == [line, ovarian]
     assert call("demo", folder, "--json")[0] == 1

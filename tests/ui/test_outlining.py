@@ -335,7 +335,7 @@ def test_two_readers_are_compared_and_their_consensus_is_adjudicated(launch, ct)
     ui.until(lambda: ui.review.reader == "consensus by ab")
     ui.settle()
     assert np.array_equal(
-        [one.mask for one in ui.space.overlay.shades()], np.array([CYST ^ other, CYST & other])[:, 10]
+        [one.mask for one in ui.space.overlay.shades()], np.array([CYST ^ other, CYST & other])[:, frame]
     )
     ui.press("U")
     assert saved(ct, "consensus by ab").review.state(ui.session.entry) == "reviewed" and np.array_equal(mask(ct), CYST)

@@ -8,7 +8,12 @@ import napari
 import numpy as np
 import pytest
 import tifffile
+from napari.components import ViewerModel
+from scans import noise, outline, positions, shapes, write_series
 from support import opened, scanned, write_field
+
+from cystviewer.ui.layer_data import image_of
+from cystviewer.workflows.exporting import export
 
 
 @pytest.fixture
@@ -88,3 +93,14 @@ def test_a_plugin_may_import_timm_after_the_viewer_has_opened():
         "import timm; viewer.close(); print('alive')"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "alive\n"
+
+
+def test_a_tilted_ct_opens_upright_in_millimetres_with_its_seg_as_hidden_labels(tmp_path):
+    folder = write_series(tmp_path / "ct", noise(), places=positions(6, shear=0.32))
+    outline(review := opened(folder), {"corner": (corner := shapes((6, 21, 27))["corner"])})
+    export(review, "seg", tmp_path / "out")
+    next((tmp_path / "out").glob("*.dcm")).rename(folder / "seg.dcm")
+    image, labels = ViewerModel().open(folder, plugin="cystviewer")
+    assert image.data.shape == labels.data.shape == (6, 26, 27) and list(image.contrast_limits) == [-125, 225]
+    assert image.scale == pytest.approx((2.5, 0.8, 0.6)) and image_of(image).modality == "CT" and not labels.visible
+    assert np.array_equal(image.data[labels.data > 0], noise()[corner])

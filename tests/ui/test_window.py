@@ -161,7 +161,7 @@ def test_a_failing_model_and_a_broken_file_are_plain_messages(launch, folder):
     assert "f1.png: The model faulty failed: RuntimeError: shapes do not match" in ui.session.problems[0]
     form.fields["fault"].setCurrentText("large")
     ui.press("F5")
-    assert "Scanned 3 fields, 1 failed" in ui.message and "smaller pieces" in ui.message
+    assert "Scanned 3 images, 1 failed" in ui.message and "smaller pieces" in ui.message
     ui.press("PgDown")
     assert "is not a DICOM" in ui.viewer.canvas.overlays.text.text and ui.texts() == []
     ui.panel.worklist.filter.setCurrentText("failed")

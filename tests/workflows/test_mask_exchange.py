@@ -426,3 +426,10 @@ def test_a_clips_training_frames_come_back_and_a_ruler_alone_is_no_negative(tmp_
     assert (tally.images, tally.negatives) == (1, 0) and "ruler alone" in tally.notes[0]
     import_annotations(other := opened(tmp_path / "study", "cd"), out)
     assert masks_of(other)[own.entry.key] == {"cyst": mask.tolist()}
+
+
+def test_two_copies_of_a_series_both_go_out(tmp_path):
+    shutil.copytree(write_series(tmp_path / "study/a", VALUES), tmp_path / "study/b")
+    for entry in (review := opened(tmp_path / "study")).study.entries.values():
+        outline(review, MASKS, entry)
+    assert sorted(one.stem for one in exported(review, tmp_path, "seg")[0].glob("*.dcm")) == [ALIAS, f"{ALIAS}_copy2"]

@@ -113,13 +113,13 @@ def seg_bytes(segments: Sequence[Segment], series: Series, reader: str) -> bytes
         PerFrameFunctionalGroupsSequence=[_frame_groups(series, number, frame) for number, frame in frames],
         **_placement(series),
     )
-    dataset.add_new("PixelData", "OB", _packed(segments, frames, shape))
+    dataset.add_new("PixelData", "OB", _packed(segments, frames))
     return file_bytes(dataset)
 
 
-def _packed(segments: Sequence[Segment], frames: list[tuple[int, int]], shape: tuple[int, int, int]) -> bytes:
+def _packed(segments: Sequence[Segment], frames: list[tuple[int, int]]) -> bytes:
     """Eight frames at a time, which always end on a whole byte."""
-    planes = (segments[number - 1].read(np.s_[at : at + 1, 0 : shape[1], 0 : shape[2]]) for number, at in frames)
+    planes = (segments[number - 1].on_frame(at) for number, at in frames)
     groups = iter(lambda: list(itertools.islice(planes, 8)), [])
     data = b"".join(np.packbits(np.concatenate(group), bitorder="little").tobytes() for group in groups)
     return data + b"\0" * (len(data) % 2)
