@@ -39,7 +39,10 @@ def loading(root: Path) -> None:
         for slices in (30, 300):
             folder = write_ct(root / f"{name} {slices}", slices, syntax)
             assert np.array_equal(ours(folder), sitk.GetArrayFromImage(simpleitk(folder)))
-            turns = [(seconds(ours, folder), seconds(simpleitk, folder)) for _ in range(2 if "2000" in name else 5)]
+            turns = [
+                (seconds(ours, folder), seconds(simpleitk, folder))
+                for _ in range(1 if "2000" in name and slices > 30 else 5)
+            ]
             own, peer = (statistics.median(times) for times in zip(*turns, strict=True))
             show(f"{slices} slices, {name}", own * 1000, "ms", f"SimpleITK {peer * 1000:,.0f} ms: {peer / own:.2f}×")
 

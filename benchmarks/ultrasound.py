@@ -5,14 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from command_line import timed
 from common import median_ms, show
 
 from cystviewer import Image, load_model
 from cystviewer.formats.dicom.writing import ultrasound_bytes
 from cystviewer_ovarian import phantoms
-from cystviewer_ovarian.networks import Plain, UNet
 
 SPECKLES = {"independent": (0, 0), "correlated": (1, 1), "coarse": (1.2, 2.5)}
 
@@ -22,8 +20,8 @@ def psnr(pixels: np.ndarray, clean: np.ndarray) -> float:
 
 
 def denoising() -> None:
-    """These seeds and noise levels are not those that the defaults were chosen on."""
-    model, rng = load_model("gtf", "cpu"), np.random.default_rng(2025)
+    """The defaults were chosen on phantoms of the same kinds, with other seeds."""
+    model, rng = load_model("gtf", "cpu"), np.random.default_rng(2027)
 
     def gtf(pixels: np.ndarray) -> np.ndarray:
         return model.run(Image.from_array(pixels)).images["denoised"].pixels[0, ..., 0]
@@ -56,6 +54,10 @@ def denoising() -> None:
 
 
 def segmenting() -> None:
+    import torch
+
+    from cystviewer_ovarian.networks import Plain, UNet
+
     model, rng = load_model("ovarian", "cpu"), np.random.default_rng(1)
     screens = [phantoms.screen(rng)[0] for _ in range(12)]
     unet = UNet((64, 128, 256, 512, 1024), Plain).eval().to(memory_format=torch.channels_last)
@@ -65,14 +67,22 @@ def segmenting() -> None:
     for scale in (1, 3):
         own = median_ms(model.run, [Image.from_array(cv2.resize(one, None, fx=scale, fy=scale)) for one in screens])
         show(f"The whole ovarian pipeline on {640 * scale}×{480 * scale}", own, "ms", f"{peer / own:.1f}×")
+
+
+def commands() -> None:
+    """First, since a child process reports its parent's memory if that is larger."""
+    rng = np.random.default_rng(2)
     with tempfile.TemporaryDirectory() as folder:
         for at in range(40):
-            Path(folder, f"{at}.dcm").write_bytes(ultrasound_bytes(Image.from_array(screens[at % 12]), str(at), ""))
+            Path(folder, f"{at}.dcm").write_bytes(
+                ultrasound_bytes(Image.from_array(phantoms.screen(rng)[0]), str(at), "")
+            )
         for name in ("ovarian", "gtf"):
             timed(f"`run {name}` on one file", "run", name, Path(folder, "0.dcm"))
             timed(f"`run {name}` on 40", "run", name, folder)
 
 
 if __name__ == "__main__":
+    commands()
     denoising()
     segmenting()

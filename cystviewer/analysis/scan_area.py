@@ -6,6 +6,7 @@ import numpy as np
 from cystviewer.analysis.display import grey
 from cystviewer.core import Image
 
+WORKING_SIDE = 240
 TEXT_SHARE = 1 / 16
 """Of the screen's shorter side. No line of text is as tall, and every scan is taller."""
 
@@ -18,18 +19,21 @@ def scan_area(image: Image, within: np.ndarray | None = None) -> np.ndarray:
     frames = np.unique(np.linspace(0, image.shape[0] - 1, 6).astype(int)).tolist()
     pixels = np.max([grey(image, frame) for frame in frames], axis=0)
     rim = np.percentile(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), (25, 50))
-    background = rim[1] if rim[1] - rim[0] <= 2 and rim[1] < 40 else np.percentile(pixels, 1)
+    background = rim[1] if rim[1] - rim[0] <= 2 and rim[1] < 40 else np.percentile(pixels[::3, ::3], 1)
     varies = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
     flat = cv2.morphologyEx((~varies).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 7), np.uint8)) > 0
     textured = (cv2.medianBlur(pixels, 3) > background + 2) & ~flat & (True if within is None else within)
-    side = max(3, round(min(pixels.shape) * TEXT_SHARE)) | 1
-    dense = cv2.blur(textured.astype(np.float32), (side // 4 | 1,) * 2, borderType=cv2.BORDER_REPLICATE) > 0.7
+    smaller = min(1, WORKING_SIDE / min(pixels.shape))
+    shares = cv2.resize(textured * np.uint8(255), None, fx=smaller, fy=smaller, interpolation=cv2.INTER_AREA)
+    side = max(3, round(min(shares.shape) * TEXT_SHARE)) | 1
+    dense = cv2.blur(shares, (side // 4 | 1,) * 2, borderType=cv2.BORDER_REPLICATE) > 0.7 * 255
     solid = cv2.morphologyEx(
-        dense.astype(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+        dense.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     )
     count, parts, facts, _ = cv2.connectedComponentsWithStats(solid)
     area = np.zeros(pixels.shape, np.uint8)
     is_banner = facts[:, cv2.CC_STAT_WIDTH] > 6 * facts[:, cv2.CC_STAT_HEIGHT]
     if (sizes := facts[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0) * ~is_banner).any():
-        cv2.fillConvexPoly(area, cv2.convexHull(cv2.findNonZero((sizes >= sizes.max() / 8)[parts].astype(np.uint8))), 1)
+        hull = cv2.convexHull(cv2.findNonZero((sizes >= sizes.max() / 8)[parts].view(np.uint8)))
+        cv2.fillConvexPoly(area, ((hull + 0.5) / smaller).astype(np.int32), 1)
     return (area > 0) & (True if within is None else within)

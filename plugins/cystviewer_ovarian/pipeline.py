@@ -44,7 +44,7 @@ class Pipeline:
                 f"{image.name} is a volume or has channels, and the ovarian model takes 2D ultrasound."
             )
         picture = grey(image, frames // 2)
-        if min(rows, cols) < 32 or np.ptp(np.percentile(picture, (1, 99))) < 6:
+        if min(rows, cols) < 32 or np.ptp(np.percentile(picture[::3, ::3], (1, 99))) < 6:
             raise WrongImageError(f"{image.name} is blank or tiny, so there is nothing to outline.")
         region = segmenter.scan_region(image)
         chance = self._gate.chance(picture, region)

@@ -13,9 +13,9 @@ SAMPLES = 20_000
 SIGMA, GUIDE_BLUR, GUIDE_WIDTH, RESIDUAL_WIDTH = 4.2, 0.9, 0.8, 5.4
 """For independent noise: two lengths in pixels, and two widths in standard deviations of the noise."""
 SIGMA_POWER, BLUR_POWER, WIDTH_POWER = 0.75, 0.5, 0.15
-"""How they grow with the speckle's size. A wide window costs detail too, so it grows more slowly."""
-COARSEST_STEPS, FINEST_STEPS = 2.4, 5
-"""In one σ. Between these, the window's samples are a speckle apart."""
+"""How they grow with the speckle's size."""
+STEPS_IN_SIGMA = 3.1
+"""At most. It bounds the window to about 120 samples."""
 
 
 class Noise(NamedTuple):
@@ -49,10 +49,12 @@ def noise_of(frame: np.ndarray) -> Noise:
 
 
 def suited(noise: Noise, iterations: int, sigma: float | None = None) -> Filter:
-    sigma = sigma or SIGMA * noise.grain**SIGMA_POWER
+    """The window's samples lie about a speckle apart."""
+    step = round(noise.grain + 0.25)
+    sigma = sigma or min(SIGMA * noise.grain**SIGMA_POWER, STEPS_IN_SIGMA * step)
     return Filter(
         sigma,
-        max(math.ceil(sigma / FINEST_STEPS), min(round(noise.grain + 0.25), round(sigma / COARSEST_STEPS))),
+        max(min(step, round(sigma / 2)), math.ceil(sigma / STEPS_IN_SIGMA - 0.01)),
         GUIDE_BLUR * noise.grain**BLUR_POWER,
         GUIDE_WIDTH * noise.grain**WIDTH_POWER * noise.level,
         RESIDUAL_WIDTH * noise.level,
