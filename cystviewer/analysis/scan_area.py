@@ -30,10 +30,14 @@ def scan_area(image: Image, within: np.ndarray | None = None) -> np.ndarray:
     solid = cv2.morphologyEx(
         dense.view(np.uint8), cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
     )
-    count, parts, facts, _ = cv2.connectedComponentsWithStats(solid)
+    count, parts, facts, centres = cv2.connectedComponentsWithStats(solid)
     area = np.zeros(pixels.shape, np.uint8)
     is_banner = facts[:, cv2.CC_STAT_WIDTH] > 6 * facts[:, cv2.CC_STAT_HEIGHT]
     if (sizes := facts[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0) * ~is_banner).any():
-        hull = cv2.convexHull(cv2.findNonZero((sizes >= sizes.max() / 8)[parts].view(np.uint8)))
+        # A large cyst cuts off the tissue under the probe, which is small but lies in line with the rest.
+        left, _, width, *_ = facts[sizes.argmax()]
+        in_line = np.abs(centres[:, 0] - left - width / 2) < width / 5
+        kept = sizes >= sizes.max() / np.where(in_line, 50, 8)
+        hull = cv2.convexHull(cv2.findNonZero(kept[parts].view(np.uint8)))
         cv2.fillConvexPoly(area, ((hull + 0.5) / smaller).astype(np.int32), 1)
     return (area > 0) & (True if within is None else within)
