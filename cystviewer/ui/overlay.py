@@ -33,8 +33,8 @@ class Overlay(QWidget):
         self.resize(canvas.size())
         for signal in (session.shown_changed, view.plane_changed, view.slice_changed, segments.changed):
             signal.connect(self.redraw)
-        for signal in (view.window_changed, segments.measured):
-            signal.connect(self.update)
+        for signal in (view.window_changed, segments.measured, session.work_changed):
+            signal.connect(self._repaint_soon)
         camera = viewer.scene.camera.events
         for event in (
             camera.center,
@@ -43,10 +43,10 @@ class Overlay(QWidget):
             viewer.dims.events.order,
             viewer.dims.events.ndisplay,
         ):
-            event.connect(self._camera_moved)
+            event.connect(self._repaint_soon)
         self.hide()
 
-    def _camera_moved(self) -> None:
+    def _repaint_soon(self) -> None:
         self.update()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

@@ -104,12 +104,21 @@ class Segments(QObject):
         self.comparison, self.label = None, "lesion"
 
     def _begin(self) -> None:
-        self.snapshot, self.measures, self.derived, self._extras = Snapshot(), {}, {}, (None, ())
+        self.snapshot, self.measures, self.derived, self._extras = Snapshot(self._session.shown), {}, {}, (None, ())
         self.select(next(iter(self.own.outlines), None) if self.own else None)
-        self.refresh()
+        if self._has_any():
+            self.refresh()
+
+    def _has_any(self) -> bool:
+        """A slide's field has only boxes, and turning to it must cost no more than they do."""
+        own, seen = self.own, self.snapshot
+        if not own:
+            return False
+        stored = own.outlines or own.rulers or own.review.mask_suggestions(own.entry) or is_consensus(own.review.reader)
+        return bool(stored or seen.masks or seen.suggested or self.comparison or self.current or own.entry.ref.is_scan)
 
     def _work_changed(self, entries: list[Entry]) -> None:
-        if self._session.shown and self._session.shown.entry in entries:
+        if self._session.shown and self._session.shown.entry in entries and self._has_any():
             self.refresh()
 
     def select(self, outline: Outline | None) -> None:
