@@ -1,0 +1,90 @@
+"""Compiled kernels: their types, their cache, and the threads that run them."""
+
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Annotated, Any, TypeVar, cast
+
+import numpy as np
+from numba import njit, types
+
+from cystviewer.models import Context
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+Shorts = Annotated[np.ndarray, types.int16[::1]]
+Places = Annotated[np.ndarray, types.uint32[::1]]
+"""Flat indices. Being unsigned, they need no test for counting from the end."""
+Whole = Annotated[np.ndarray, types.int64[::1]]
+WholeTable = Annotated[np.ndarray, types.int64[:, ::1]]
+Reals = Annotated[np.ndarray, types.float64[::1]]
+Table = Annotated[np.ndarray, types.float64[:, ::1]]
+
+REORDERED = {"reassoc", "contract", "nsz", "arcp"}
+"""Lets sums run several to a register, and keeps NaN."""
+_PLAIN = {int: types.int64, float: types.float64, bool: types.boolean}
+_waiting: list[tuple[Any, tuple[Any, ...]]] = []
+
+
+def helper(function: F, **options: Any) -> F:
+    """For kernels of its own file alone: numba's cache does not notice a change in another."""
+    return cast(F, njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function))
+
+
+def summing(function: F) -> F:
+    """A helper whose arithmetic may be reordered."""
+    return helper(function, fastmath=REORDERED)
+
+
+def kernel(function: F) -> F:
+    """Compiled for the types in its annotations. Where these list several, the nth of each go together."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        compiled = njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        compiled = njit(**options)(function)
+    choices = [_types(one.annotation) for one in inspect.signature(function).parameters.values()]
+    for at in range(max(map(len, choices))):
+        _waiting.append((compiled, tuple(one[at % len(one)] for one in choices)))
+    return cast(F, compiled)
+
+
+def _types(annotation: Any) -> tuple[Any, ...]:
+    if hasattr(annotation, "_fields"):
+        return (types.NamedTuple([_types(one)[0] for one in annotation.__annotations__.values()], annotation),)
+    return getattr(annotation, "__metadata__", None) or (_PLAIN[annotation],)
+
+
+def compile_kernels(context: Context) -> None:
+    """Those of the modules imported so far. After the first time they come from the cache."""
+    waiting = list(_waiting)
+    for at, (compiled, signature) in enumerate(waiting):
+        context.progress(at / len(waiting), "Preparing the feature code, which is slow only the first time")
+        compiled.compile(signature)
+    if any(compiled.stats.cache_misses for compiled, _ in waiting):
+        kept = all(compiled.stats.cache_path for compiled, _ in waiting)
+        advice = "It is kept for next time." if kept else "To keep it, set NUMBA_CACHE_DIR to a folder of your own."
+        context.note(f"The feature code was compiled. {advice}")
+    _waiting[:] = [one for one in _waiting if one not in waiting]
+
+
+def spread(jobs: Sequence[Callable[[], T]], context: Context, threaded: bool = True) -> list[T]:
+    """Each job's result. They run side by side, and a cancel waits only for those that have begun."""
+    results = []
+    if not threaded or len(jobs) < 2:
+        for at, job in enumerate(jobs):
+            context.progress(at / len(jobs))
+            results.append(job())
+        return results
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        for at, future in enumerate([pool.submit(job) for job in jobs]):
+            context.progress(at / len(jobs))
+            while not wait([future], 0.1).done:
+                context.progress(at / len(jobs))
+            results.append(future.result())
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

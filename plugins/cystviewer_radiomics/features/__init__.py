@@ -1,0 +1,1 @@
+"""The feature classes. Each takes a batch of regions: one lesion, or the windows around many voxels."""
