@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -110,7 +112,9 @@ def _nifti(path: Path) -> tuple[VolumeFile, int]:
         raise ValueError("its values are complex numbers")
 
     def load(part: int) -> np.ndarray:
-        values = proxy[(..., *np.unravel_index(part, rest, order="F"))].T
+        plain = path.suffix.lower() == ".gz" and np.prod(rest) == 1 and (proxy.slope, proxy.inter) == (1, 0)
+        if not plain or (values := _unzipped(path.read_bytes(), (frames, rows, cols), kind, proxy.offset)) is None:
+            values = proxy[(..., *np.unravel_index(part, rest, order="F"))].T
         if kind.names:
             return np.stack([values[name] for name in kind.names[:3]], axis=-1)
         if values.dtype != np.float64 or kind == np.float64:
@@ -132,6 +136,7 @@ def _nrrd(path: Path) -> tuple[VolumeFile, int]:
     if "data file" in header or "datafile" in header:
         raise ValueError("its voxels are in another file; save it as one .nrrd file")
     sizes, kinds = header["sizes"].tolist(), header.get("kinds", [])
+    kind = nrrd.reader._determine_datatype(header)
     steps = np.array(header.get("space directions", np.diag(np.nan_to_num(header.get("spacings", [1.0] * len(sizes))))))
     spatial = [
         axis
@@ -157,14 +162,27 @@ def _nrrd(path: Path) -> tuple[VolumeFile, int]:
     affine[:2] *= np.array({"ras": [[-1], [-1]], "las": [[1], [-1]]}.get(initials[:3], 1))
 
     def load(part: int) -> np.ndarray:
-        values = nrrd.read(str(path))[0].transpose(*spatial[::-1], *others)
+        with path.open("rb") as file:
+            plain = nrrd.read_header(file)["encoding"] in ("gzip", "gz") and not any("skip" in key for key in header)
+            found = _unzipped(file.read(), sizes[::-1], kind) if plain else None
+        values = (nrrd.read(str(path))[0] if found is None else found.T).transpose(*spatial[::-1], *others)
         return np.ascontiguousarray(values if not others else values[..., :3] if colour else values[..., part])
 
     cols, rows, frames = [*(sizes[axis] for axis in spatial), 1][:3]
     shape = (1 if colour else layers, frames, rows, cols, 3 if colour else 1)
     remark = header.get("content", "" if placed or "spacings" in header else _UNPLACED + _UNCALIBRATED)
-    value_bytes = nrrd.reader._determine_datatype(header).itemsize
-    return _file(path, shape, affine, placed, remark, load, header), value_bytes
+    return _file(path, shape, affine, placed, remark, load, header), kind.itemsize
+
+
+def _unzipped(packed: bytes, shape: Sequence[int], kind: np.dtype, offset: int = 0) -> np.ndarray | None:
+    """Several times quicker than zlib. What is not one stream of just that size is left to the format's reader."""
+    from imagecodecs import DeflateError, gzip_decode
+
+    out = np.empty(offset + math.prod(shape) * kind.itemsize, np.uint8)
+    with suppress(DeflateError):
+        if len(gzip_decode(packed, out=out)) == len(out):
+            return out[offset:].view(kind).reshape(shape)
+    return None
 
 
 def _file(

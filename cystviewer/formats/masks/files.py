@@ -31,6 +31,8 @@ def on_grid(
     path: Path, segments: list[Segment], shape: tuple[int, ...], geometry: Geometry | None, image: Image, note: Note
 ) -> list[Segment]:
     """By their place in the patient where both have one, and else voxel for voxel."""
+    if geometry and image.geometry and shape[:3] == image.shape[:3] and _same_voxels(geometry, image.geometry, shape):
+        return checked(path, segments, [1.0] * len(segments), image, note)
     if geometry and image.geometry and not on_lattice(geometry, shape, image.geometry):
         if np.array_equal(np.abs(geometry.affine[:3]), np.eye(4)[[2, 1, 0]]):  # as a script saves a bare array
             if shape[:3] != image.shape[:3] or image.modality:
@@ -46,6 +48,16 @@ def on_grid(
     placed = [moved(one, geometry, image.geometry, image.shape) for one in segments]
     shares = [share_inside(one, geometry, image) for one in segments]
     return checked(path, placed, shares, image, note)
+
+
+def _same_voxels(one: Geometry, other: Geometry, shape: tuple[int, ...]) -> bool:
+    """To a hundredth of a pixel."""
+    apart = [
+        one.origins - other.origins,
+        (one.row_step - other.row_step) * shape[1],
+        (one.col_step - other.col_step) * shape[2],
+    ]
+    return sum(np.abs(part).max() for part in apart) < 0.01 * np.linalg.norm([one.row_step, one.col_step], axis=1).min()
 
 
 def share_inside(segment: Segment, geometry: Geometry, image: Image) -> float:

@@ -81,6 +81,9 @@ def _by_value(path: Path, pixels: np.ndarray) -> dict[str, Segment]:
         spell = lambda code: f"{code >> 32}/{code >> 16 & 0xFFFF}/{code & 0xFFFF}"  # noqa: E731
     else:
         codes, spell = pixels[..., 0], "{:g}".format
+    whole = Segment.at("", codes != 0, (0, 0, 0), codes.shape, shared=True)
+    if whole.crop.size and (inside := codes[whole.extent][whole.crop]).min() == inside.max():
+        return {spell(inside[0].item()): whole}
     parts: dict[float, list[Segment]] = {}
     for frame, values in enumerate(codes):
         used = Segment.at("", values[None] != 0, (frame, 0, 0), codes.shape)
