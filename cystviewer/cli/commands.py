@@ -4,15 +4,16 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cystviewer.cli.output import Output, result_record
-from cystviewer.core import CystViewerError, FileError, UsageError
-from cystviewer.models import Compares, Section, Settings, Trains
+from cystviewer.core import CystViewerError, FileError, Result, UsageError
+from cystviewer.models import Compares, Context, Section, Settings, Trains
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import list_models, load_model
 from cystviewer.reports.agreement import agreement_figures, agreement_sections, worst_cases
@@ -21,14 +22,15 @@ from cystviewer.reports.scores import score_figures, score_sections
 from cystviewer.study.aliases import aliases
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import default_reader
-from cystviewer.study.review import Review
+from cystviewer.study.review import Review, counted
 from cystviewer.study.study import Study
+from cystviewer.workflows import batch, exporting, importing, scoring, training
 from cystviewer.workflows import demo as demo_study
-from cystviewer.workflows import exporting, importing, scoring, training
 from cystviewer.workflows.consensus import consensus_reader, make_consensus
 from cystviewer.workflows.matching import Matcher
 from cystviewer.workflows.scan import scan
 from cystviewer.workflows.tally import Tally
+from cystviewer.workflows.targets import check_target
 
 
 def call(command: str, as_json: bool, *arguments: Any) -> int:
@@ -175,6 +177,8 @@ def run(
     name: str,
     paths: list[Path],
     mask: Path | None,
+    out: Path | None,
+    reader: str | None,
     pairs: list[str],
     device: str,
     annotations: Path | None,
@@ -182,30 +186,79 @@ def run(
     model, settings = load_model(name, device), _settings(pairs)
     findings = {one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings}
     model.model.settings.checked(settings)
-    # Files of one folder are opened together, so that its annotations are read once.
-    for _, group in itertools.groupby(paths, lambda path: path.parent if path.is_file() else [path]):
-        path, *beside = group
-        try:
-            study = _study(output, path, annotations, beside)
-        except FileError as error:
-            output.problems([error])
-            output.result({"image": path, "error": str(error)})
-            continue
+    if out or any(map(batch.is_list, paths)):
+        cases = _cases(output, model, paths, mask, out, reader, annotations)
+        _tabulate(output, model, partial(batch.tabulate, cases, model, settings, out, findings=findings), out)
+        return
+    for study in _studies(output, paths, annotations):
         entries = list(study.entries.values())
         with output.working("Scanning") as context:
-            review = Review(study, default_reader())
+            review = exporting.review_by(study, reader) if reader else Review(study, default_reader())
             for one in scan(review, entries, model, settings, context, mask=mask, findings=findings):
                 record = _about(one.entry)
-                if result := one.result:
-                    output.result(
-                        record | result_record(result),
-                        f"{one.entry.key}: {found_text(result)}",
-                        result_sections(result, model.model.report_sections(result)),
-                    )
+                if one.result:
+                    _show(output, model, record, one.entry.key, one.result)
                 else:
                     output.problems([one.error])
                     output.result(record | {"error": one.error})
         _say_where_saved(output, study)
+
+
+def _studies(output: Output, paths: list[Path], annotations: Path | None) -> Iterator[Study]:
+    """Files of one folder are opened together, so that its annotations are read once."""
+    for _, group in itertools.groupby(paths, lambda path: path.parent if path.is_file() else [path]):
+        path, *beside = group
+        try:
+            yield _study(output, path, annotations, beside)
+        except FileError as error:
+            output.problems([error])
+            output.result({"image": path, "error": str(error)})
+
+
+def _show(output: Output, model: LoadedModel, record: dict[str, Any], name: str, result: Result) -> None:
+    sections = result_sections(result, model.model.report_sections(result))
+    output.result(record | result_record(result), f"{name}: {found_text(result)}", sections)
+
+
+def _cases(
+    output: Output,
+    model: LoadedModel,
+    paths: list[Path],
+    mask: Path | None,
+    out: Path | None,
+    reader: str | None,
+    annotations: Path | None,
+) -> list[batch.Case]:
+    if mask and any(map(batch.is_list, paths)):
+        raise UsageError("A list names its own masks, so it takes no --mask.")
+    cases = [case for path in filter(batch.is_list, paths) for case in batch.listed_cases(path, model)]
+    for study in _studies(output, [path for path in paths if not batch.is_list(path)], annotations):
+        if out:
+            check_target(study, out)
+        cases += batch.study_cases(_reviews(study, reader), model, mask)
+    return cases
+
+
+def _reviews(study: Study, reader: str | None) -> list[Review]:
+    names = [reader] if reader else study.readers
+    return [exporting.review_by(study, name) for name in names] or [Review(study, default_reader())]
+
+
+def _tabulate(
+    output: Output, model: LoadedModel, start: Callable[[Context], Iterator[batch.Done]], out: Path | None
+) -> None:
+    rows = kept = 0
+    with output.working("Measuring") as context:
+        for one in start(context):
+            record, rows = {"image": one.case.name}, rows + len(one.rows)
+            output.problems(one.errors)
+            if not one.result:
+                kept += 0 if one.errors else len(one.rows)
+                output.result(record | ({"error": one.errors[0]} if one.errors else {"in_table_already": True}))
+            elif output.as_json or not out:
+                _show(output, model, record, one.case.name, one.result)
+    if out and rows:
+        output.say(f"Wrote {counted(rows, 'row')} to {out}" + (f", {kept:,} from an earlier run." if kept else "."))
 
 
 def score(
@@ -266,9 +319,7 @@ def consensus(output: Output, path: Path, reader: str | None, voters: list[str],
 def report(
     output: Output, path: Path, out: Path, day: date | None, reader: str | None, annotations: Path | None
 ) -> None:
-    study = _study(output, path, annotations)
-    names = [reader] if reader else study.readers
-    reviews = [exporting.review_by(study, name) for name in names] or [Review(study, default_reader())]
+    reviews = _reviews(_study(output, path, annotations), reader)
     with output.working("Writing") as context:
         written = exporting.write_report(reviews, out, day, context)
     output.result({"report": out, "holds": written}, f"Wrote {written} to {out}.")

@@ -1,5 +1,7 @@
 """The commands' arguments. What they do is in `commands`, which loads only once one is called."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Container
@@ -70,15 +72,17 @@ def models(name: Annotated[str | None, Argument()] = None, json: Json = False) -
 @app.command()
 def run(
     model: ModelName,
-    paths: Annotated[list[Path], Argument(metavar="PATH...")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, folders, or a CSV of Image and Mask.")],
     mask: Annotated[Path | None, Option(help="Segments to give the model.", metavar="FILE")] = None,
+    out: Annotated[Path | None, Option(help="Write the measurements to this CSV file.", metavar="FILE")] = None,
+    reader: Annotated[str | None, Option(help="Whose segments. A table has everyone's without it.")] = None,
     settings: Sets = None,
     device: Device = "auto",
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Run a model and store its suggestions."""
-    _call("run", json, model, paths, mask, settings or [], device, annotations)
+    """Run a model and store its suggestions or, with --out, make a table. The same call resumes a stopped table."""
+    _call("run", json, model, paths, mask, out, reader, settings or [], device, annotations)
 
 
 @app.command()
@@ -183,6 +187,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments == ["--version"]:
         print(version("cystviewer"))
         return
+    atexit.register(gc.freeze)  # spares the exit a last search through numba's or torch's objects
     command = typer.main.get_command(app)
     app(_command_first(arguments, command.commands), prog_name="cystviewer")  # type: ignore[attr-defined]
 

@@ -1,0 +1,285 @@
+"""Running a model over a list of files or a study, into one table that a stopped run can add to."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+import time
+from collections import UserString, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Image, Region, Result, Segment, UsageError
+from cystviewer.core.errors import blaming
+from cystviewer.formats import tables
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.formats.images import open_image
+from cystviewer.formats.limits import annotation_bytes
+from cystviewer.formats.masks.reading import read_masks
+from cystviewer.models import Context
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.reports.measurements import answer_text
+from cystviewer.study.aliases import public_names
+from cystviewer.study.outlining import Outlining
+from cystviewer.study.review import Review
+
+RECORD, NOTES, ERROR = "diagnostics_run", "diagnostics_notes", "error"
+"""The first holds digests of the settings, of which image it is, of all that was read, and of the row itself."""
+READ_AHEAD = 2
+_IMAGE, _MASK = ("image", "file", "filename", "path"), ("mask",)
+_NUMBER = re.compile(r"[-+]\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
+Row = dict[str, str]
+Note = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    """Its image, as the table calls it."""
+    cells: Row
+    """What each of its rows begins with."""
+    load: Callable[[Note], tuple[Image, Sequence[Segment]]]
+    identity: str
+    state: object
+    """Its `repr` changes whenever the image or the segments do."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    findings: Mapping[str, Finding] = field(default_factory=dict)
+    anonymous: bool = False
+    """The paths of its files can name the patient."""
+
+
+@dataclass(frozen=True)
+class Done:
+    case: Case
+    rows: list[Row]
+    result: Result | None = None
+    """None if it failed, or if its rows were in the table already."""
+
+    @property
+    def errors(self) -> list[str]:
+        return [row[ERROR] for row in self.rows if row.get(ERROR)]
+
+
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv")
+
+
+def listed_cases(path: Path, model: LoadedModel) -> list[Case]:
+    """From columns `Image`, `Mask` and `Label`, as in PyRadiomics. Paths start at the list's own folder."""
+    cases = []
+    for line, row in _read(path, [_IMAGE, _MASK] if model.model.takes_segments else [_IMAGE]):
+        name, mask_name = (_cell(row, titles) for titles in (_IMAGE, _MASK))
+        image, mask = (path.parent / one.replace("\\", "/") if one else None for one in (name, mask_name))
+        # Only so spelled: a column `label` is a case's class.
+        own = {"label": row["Label"]} if row.get("Label") and "label" in model.model.settings.model_fields else {}
+        lacks = "image" if not image else "mask" if model.model.takes_segments and not mask else ""
+        fault = f"it names no {lacks}" if lacks else ""
+        if row.get("Label_channel", "").strip("0"):
+            fault = "Label_channel is not honoured; give the segment's name as the Label"
+        load = partial(_refuse, FileError(path, f"line {line}: {fault}")) if fault else partial(_opened, image, mask)
+        cases.append(Case(name, row, load, name, (_file_state(image), _file_state(mask)), own))
+    if not cases:
+        raise FileError(path, "lists no images")
+    return cases
+
+
+def study_cases(reviews: Sequence[Review], model: LoadedModel, mask: Path | None = None) -> list[Case]:
+    """For a model that takes segments, each reader's outlined images. Otherwise, or with a `mask`, every image."""
+    study, outlined = reviews[0].study, model.model.takes_segments and not mask
+    everyone = (Outlining(one, entry) for entry in study.entries.values() for one in reviews[: None if outlined else 1])
+    if not (worked := [own for own in everyone if own.outlines or not outlined]):
+        raise FileError(study.path, "has no segments to measure; outline or import some, or give --mask")
+    names, cases = public_names(study, [own.entry for own in worked]), []
+    for own in worked:
+        entry, name, answers = own.entry, names[own.entry], own.findings()
+        cells = {"image": name} | ({"patient": name.partition("_")[0]} if entry.patient else {})
+        cells |= {"reader": own.review.reader, "state": own.review.state(entry)} if outlined else {}
+        cells |= {f"finding: {key}": answer_text(one.value) for key, one in answers.items()}
+        identity, state = name, None
+        with suppress(FileError):
+            identity, file = entry.identify().fingerprint, own.review.file(entry)
+            state = _file_state(mask), study.calibration(entry), file and (file.outlines, file.pieces, file.answers)
+        asked = {one.name: answers[one.name] for one in model.model.questions if one.name in answers}
+        load = partial(_from_study, own, name, mask)
+        cases.append(Case(name, cells, load, identity, state, findings=asked, anonymous=bool(entry.ref.series)))
+    return cases
+
+
+def _cell(row: Row, titles: Sequence[str]) -> str:
+    return next((text for wanted in titles for title, text in row.items() if tables._plain(title) == wanted), "")
+
+
+def _file_state(path: Path | None) -> object:
+    with suppress(OSError, ValueError):
+        files = sorted(path.rglob("*")) if path and path.is_dir() else [path] if path else []
+        return [(one.st_size, one.st_mtime_ns) for one in map(Path.stat, files)]
+    return None
+
+
+def _refuse(error: FileError, note: Note) -> Any:
+    raise error
+
+
+def _opened(path: Any, mask: Path | None, note: Note) -> tuple[Image, Sequence[Segment]]:
+    image = open_image(path)
+    return image, read_masks(mask, "segment").place(image, note) if mask else ()
+
+
+def _from_study(own: Outlining, name: str, mask: Path | None, note: Note) -> tuple[Image, Sequence[Segment]]:
+    image = replace(own.review.study.image(own.entry), name=name)
+    return image, read_masks(mask).place(image, note) if mask else own.segments()
+
+
+def tabulate(
+    cases: Sequence[Case],
+    model: LoadedModel,
+    settings: Mapping[str, Any],
+    out: Path | None,
+    context: Context,
+    findings: Mapping[str, Finding] | None = None,
+) -> Iterator[Done]:
+    """A row for each region of each case. The table is saved as it grows, and when the run ends in any way.
+
+    A case that fails gets a row with its error. Rows that `out` has already are kept where nothing has changed.
+    """
+    chosen = model.model.settings.checked(settings).model_dump(mode="json")
+    files = [Path(one) for one in chosen.values() if isinstance(one, str) and one and Path(one).is_file()]
+    run = _digest(
+        model.plugin, model.card.version, model.model.values, chosen, findings or {}, *map(annotation_bytes, files)
+    )
+    keys = [f"{run}-{_digest(one.identity)}-{_digest(one.cells, one.state, size=8)}" for one in cases]
+    table = _earlier(out, run, keys, context) if out else {}
+    waiting = [at for at, key in enumerate(keys) if key not in table]
+    due, unsaved = time.monotonic() + 2, bool(table)
+    try:
+        with closing(_read_ahead(cases[at] for at in waiting)) as loading:
+            turns = {at: turn for turn, at in enumerate(waiting)}
+            for at, (case, key) in enumerate(zip(cases, keys, strict=True)):
+                if at not in turns:
+                    yield Done(case, table[key])
+                    continue
+                part = context.part(turns[at] / len(turns), (turns[at] + 1) / len(turns))
+                part = replace(part, on_progress=partial(_counting, part, f"{at + 1}/{len(cases)}"))
+                given = {**case.findings, **(findings or {})}
+                done = _measured(case, next(loading), partial(model.run, findings=given, context=part, **settings))
+                table[key], unsaved = [row | {RECORD: f"{key}-{_checksum(row)}"} for row in done.rows], True
+                if out and (start := time.monotonic()) > due:
+                    _save(out, keys, table)
+                    due = time.monotonic() + max(2, 20 * (time.monotonic() - start))
+                yield done
+    finally:
+        if out and unsaved:
+            _save(out, keys, table)
+
+
+def _counting(context: Context, count: str, done: float, text: str) -> None:
+    context.on_progress(done, f"{count} {text}".strip())
+
+
+def _read_ahead(cases: Iterable[Case]) -> Any:
+    """Files are unpacked on another thread while the model works."""
+
+    def load(case: Case) -> tuple[Image, Sequence[Segment], list[str]]:
+        notes: list[str] = []
+        image, segments = case.load(notes.append)
+        image.read(0, Region(0, 0, 1, 1))
+        return image, segments, notes
+
+    pool, begun = ThreadPoolExecutor(1), deque[Future[Any]]()
+    try:
+        for case in cases:
+            begun.append(pool.submit(load, case))
+            if len(begun) > READ_AHEAD:
+                yield begun.popleft()
+        yield from begun
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _measured(case: Case, loading: Future[Any], run: Callable[..., Result]) -> Done:
+    result, regions = None, list[dict[str, Any]]()
+    try:
+        image, segments, notes = loading.result()
+        result = run(image, segments, **case.settings)
+        shared: dict[str, Any] = {ERROR: "", NOTES: " ".join([*notes, *result.notes])}
+        shared |= {"boxes": len(result.boxes)} if result.threshold is not None or result.boxes else {}
+        for name, found in result.findings.items():
+            shared |= {name: found.value} | {f"{name}: {kind}": one for kind, one in found.probabilities.items()}
+        regions = [shared | region for region in result.measurements or [{}]]
+    except (Cancelled, UsageError):
+        raise
+    except CystViewerError as error:
+        hidden = f"{case.name}: {error.cause}" if case.anonymous and isinstance(error, FileError) else ""
+        regions = [{ERROR: hidden or error}]
+    rows = []
+    for region in regions:
+        given = {f"{key} (given)" if key in (*region, RECORD) else key: text for key, text in case.cells.items()}
+        rows.append(given | {key: "" if value is None else str(value).strip() for key, value in region.items()})
+    return Done(case, rows, result)
+
+
+def _digest(*parts: object, size: int = 4) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=size).hexdigest()
+
+
+def _checksum(row: Row) -> str:
+    return _digest(json.dumps({key: text for key, text in row.items() if text and key != RECORD}, sort_keys=True))
+
+
+def _earlier(out: Path, run: str, keys: Sequence[str], context: Context) -> dict[str, list[Row]]:
+    """The rows in `out` that still hold. Any other file, and a table that someone has edited, is refused."""
+    if out.suffix.lower() != ".csv":
+        raise UsageError(f"The table is a CSV file, so its name must end in .csv, which {out.name} does not.")
+    if not out.exists():
+        return {}
+
+    def refusal(cause: str) -> FileError:
+        return FileError(out, f"{cause}, so it is kept; choose another name")
+
+    try:
+        rows = [row for _, row in _read(out, [(tables._plain(RECORD),)])]
+    except FileError as error:
+        raise refusal("is not a table from an earlier run") from error
+    found: dict[str, list[Row]] = {}
+    for row in rows:
+        key, _, checksum = row.get(RECORD, "").rpartition("-")
+        if checksum != _checksum(row):
+            raise refusal("was changed after it was written")
+        if not key.startswith(run):
+            raise refusal("was made with another model or other settings")
+        found.setdefault(key, []).append(row)
+    before, now = ({key.rpartition("-")[0] for key in some} for some in (found, keys))
+    if before and before.isdisjoint(now):
+        raise refusal("is a table of other images")
+    if before - now:
+        context.note(f"{len(before - now)} of the images in {out.name} are no longer asked for, and are left out.")
+    return {key: found[key] for key in keys if key in found and not any(row.get(ERROR) for row in found[key])}
+
+
+def _save(out: Path, keys: Sequence[str], table: Mapping[str, list[Row]]) -> None:
+    rows = [row for key in dict.fromkeys(keys) for row in table.get(key, ())]
+    header = [*dict.fromkeys(title for row in sorted(rows, key=len, reverse=True) for title in row if title != RECORD)]
+    header.append(RECORD)
+    # A signed number is no formula, and must not get the apostrophe that such text does.
+    cells = ([UserString(one) if _NUMBER.fullmatch(one := row.get(key, "")) else one for key in header] for row in rows)
+    write_atomically(out, tables.table_bytes(header, cells))
+
+
+def _read(path: Path, needed: Sequence[Sequence[str]]) -> list[tuple[int, Row]]:
+    """Every column, under its own title. The header has one of each set of `needed` spellings."""
+    with blaming(path, "is not a valid CSV file in UTF-8"):
+        lines = list(io.StringIO(annotation_bytes(path).decode("utf-8-sig"), newline=""))
+        for start, line in enumerate(lines[: tables._HEADER_WITHIN]):
+            for separator in ",;\t|":
+                titles = [
+                    one.strip() for one in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                ]
+                if all(set(map(tables._plain, titles)).intersection(one) for one in needed):
+                    return list(tables._rows(path, lines, start, separator, [one or None for one in titles]))
+    raise FileError(path, f"has no header line with the columns {', '.join(one[0].capitalize() for one in needed)}")
