@@ -1,6 +1,7 @@
 """Compiled kernels: their types, their cache, and the threads that run them."""
 
 import inspect
+import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -16,12 +17,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 Shorts = Annotated[np.ndarray, types.int16[::1]]
 Places = Annotated[np.ndarray, types.uint32[::1]]
-"""Flat indices. Being unsigned, they need no test for counting from the end."""
 Whole = Annotated[np.ndarray, types.int64[::1]]
 WholeTable = Annotated[np.ndarray, types.int64[:, ::1]]
 Reals = Annotated[np.ndarray, types.float64[::1]]
 Table = Annotated[np.ndarray, types.float64[:, ::1]]
 
+S: Any = np.int64
+U: Any = np.uint64
+"""Signed and unsigned. An unsigned index needs no test for counting from the end."""
 REORDERED = {"reassoc", "contract", "nsz", "arcp"}
 """Lets sums run several to a register, and keeps NaN."""
 _PLAIN = {int: types.int64, float: types.float64, bool: types.boolean}
@@ -59,14 +62,18 @@ def _types(annotation: Any) -> tuple[Any, ...]:
 
 def compile_kernels(context: Context) -> None:
     """Those of the modules imported so far. After the first time they come from the cache."""
-    waiting = list(_waiting)
+    waiting, text = list(_waiting), ""
     for at, (compiled, signature) in enumerate(waiting):
-        context.progress(at / len(waiting), "Preparing the feature code, which is slow only the first time")
+        context.progress(at / len(waiting), text)
         compiled.compile(signature)
-    if any(compiled.stats.cache_misses for compiled, _ in waiting):
-        kept = all(compiled.stats.cache_path for compiled, _ in waiting)
-        advice = "It is kept for next time." if kept else "To keep it, set NUMBA_CACHE_DIR to a folder of your own."
-        context.note(f"The feature code was compiled. {advice}")
+        if compiled.stats.cache_misses and not text:
+            text = "Compiling the radiomics code"
+            again = (
+                "once"
+                if compiled.stats.cache_path
+                else "on every start until NUMBA_CACHE_DIR names a folder to write in"
+            )
+            logging.getLogger(__name__).warning(f"{text}. This takes about 15 seconds, {again}.")
     _waiting[:] = [one for one in _waiting if one not in waiting]
 
 

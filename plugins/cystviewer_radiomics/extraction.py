@@ -48,14 +48,14 @@ def extract(
             return {kind: own for kind, own in names.items() if own}
 
         shapes = chosen("original", _shape_classes(lesion, parameters, context))
-        jobs = [partial(_shape, lesion, kind, names) for kind, names in shapes.items()]
+        jobs: list[Callable[[], Features]] = [partial(_shape, lesion, kind, names) for kind, names in shapes.items()]
         textures = [kind for kind in classes if not kind.startswith("shape")]
         needed = [(one, names) for one in images if (names := chosen(one.name, textures))]
         layout = cache(partial(Layout.of, lesion))
         for one, names in needed:
             split = partial(_class_jobs, lesion, layout(one.options), one.options, one.fetch(), names)
             jobs += split() if len(needed) == 1 else [partial(_in_turn, split)]
-        threaded = np.count_nonzero(lesion.segment.crop) * len(needed) > WORTH_THREADS
+        threaded = int(np.count_nonzero(lesion.segment.crop)) * len(needed) > WORTH_THREADS
         found = {name: value for part in spread(jobs, context, threaded) for name, value in part.items()}
         if missing := [name for name in only or () if name not in found]:
             raise WrongImageError(f"these parameters give no feature {missing[0]} on this image")
@@ -83,7 +83,7 @@ def begun(image: Image, segment: Segment, parameters: Parameters, context: Conte
     return lesion, list(filtered_images(lesion, parameters, context))
 
 
-def _shape_classes(lesion: Lesion, parameters: Parameters, context: Context) -> list[str]:
+def _shape_classes(lesion: Lesion, parameters: Parameters, context: Context) -> Sequence[str]:
     setting, listed = parameters.setting, [kind for kind in ("shape", "shape2D") if kind in parameters.featureClass]
     possible = ["shape"] if len(lesion.grid.axes) == 3 else ["shape2D"]
     if not parameters.featureClass:

@@ -41,7 +41,7 @@ def filtered_images(lesion: Lesion, parameters: Parameters, context: Context) ->
     peak = cache(partial(lesion.grid.peak, context))
 
     def by_value(kind: ImageType) -> Values:
-        return inside().view if kind == "Original" else partial(_by_value, kind, inside(), peak())
+        return partial(np.asarray, inside()) if kind == "Original" else partial(_by_value, kind, inside(), peak())
 
     for kind in parameters.imageType:
         options = parameters.options(kind)
@@ -101,10 +101,9 @@ def _gradient(lesion: Lesion, options: Options) -> Values:
 
 def _wavelets(lesion: Lesion, options: Options) -> Iterator[Filtered]:
     """Undecimated, with the image repeating beyond its edges. A band's letters are for x, y and z."""
-    axes, low, mask = lesion.axes(options)[::-1], np.array(_LOW_PASS[options.wavelet]), lesion.segment.crop
-    taps = {"L": low, "H": low[::-1] * (-1) ** np.arange(1, len(low) + 1)}
+    axes, half, mask = lesion.axes(options)[::-1], len(_LOW_PASS[options.wavelet]) // 2, lesion.segment.crop
     along, depth = np.isin(range(3), axes), options.start_level + options.level
-    before, after = along * (len(low) // 2 - 1), along * (len(low) // 2)
+    before, after = along * (half - 1), along * half
 
     @cache
     def block() -> np.ndarray:
@@ -120,7 +119,7 @@ def _wavelets(lesion: Lesion, options: Options) -> Iterator[Filtered]:
     def one_more(bands: str) -> np.ndarray:
         source, out = after_passes(bands[:-1]), np.empty_like(block())
         stride = math.prod(out.shape[axes[(len(bands) - 1) % len(axes)] + 1 :])
-        lines.convolve(source.ravel(), stride, taps[bands[-1]].astype(out.dtype), out.ravel())
+        lines.convolve(source.ravel(), stride, _taps(options.wavelet, bands[-1], out.dtype), out.ravel())
         return out
 
     def fetch(level: int, band: str) -> Values:
@@ -132,6 +131,14 @@ def _wavelets(lesion: Lesion, options: Options) -> Iterator[Filtered]:
     smooth, *bands = map("".join, itertools.product("LH", repeat=len(axes)))
     for level, band in [*itertools.product(range(1, options.level + 1), bands), (options.level, smooth)]:
         yield Filtered(f"wavelet{level if level > 1 else ''}-{band}", options, partial(fetch, level, band))
+
+
+@lru_cache
+def _taps(wavelet: str, band: str, kind: np.dtype) -> np.ndarray:
+    low: np.ndarray = np.array(_LOW_PASS[wavelet], kind)
+    if wavelet == "coif1" and kind == np.float32:  # PyWavelets rounds before it scales these
+        low = np.divide(_LOW_PASS[wavelet], math.sqrt(2)).astype(kind) * math.sqrt(2)
+    return low if band == "L" else low[::-1] * np.resize([-1, 1], len(low)).astype(kind)
 
 
 def _laplacians(lesion: Lesion, options: Options, context: Context) -> Iterator[Filtered]:

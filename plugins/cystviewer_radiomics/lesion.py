@@ -46,7 +46,6 @@ def prepared(image: Image, segment: Segment, setting: Setting, context: Context)
     if setting.resampledPixelSpacing and setting.interpolator:
         need_calibration(image, "resampledPixelSpacing")
         lesion = _resampled(lesion, setting.resampledPixelSpacing, setting, image.geometry)
-        _check_mask(lesion.segment, setting, "after resampling, ")
     elif setting.preCrop:
         lesion = _cropped(lesion, setting.padDistance)
     return _resegmented(lesion, setting.resegmentRange, setting) if setting.resegmentRange else lesion
@@ -104,7 +103,17 @@ def _on_even_grid(image: Image, segment: Segment, context: Context) -> Lesion:
         stated = np.linalg.norm(geometry.lone_step) if geometry.lone_step is not None else 0
         mean = geometry.depths[-1] / (image.shape[0] - 1)
         spacing[0] = stated if abs(stated - mean) < 1e-6 * mean else mean  # a file's own figure, to the last bit
+        spacing = _as_typed(spacing, geometry)
     return Lesion(Grid(partial(grey_block, image), image.shape[:3], spacing, (0, 1, 2)), segment, segment.crop, locate)
+
+
+def _as_typed(spacing: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """NIfTI holds oblique steps in single precision, so 1.5 comes out as 1.50000003, which can shift a new grid."""
+    steps = np.array([geometry.row_step, geometry.col_step])
+    if _placements(geometry) or not np.array_equal(steps, steps.astype(np.float32)):
+        return spacing
+    short = np.array([float(f"{one:.6g}") for one in spacing])
+    return np.where(np.isclose(short, spacing, 1e-7, 0), short, spacing).astype(np.float32).astype(float)
 
 
 def _normalised(image: Image, lesion: Lesion, setting: Setting, context: Context) -> Grid:
@@ -149,6 +158,7 @@ def _resampled(lesion: Lesion, wanted: tuple[float, ...], setting: Setting, geom
         return _cropped(lesion, setting.padDistance)
     places = resampling.new_places(grid, segment, spacing, setting.padDistance, _placements(geometry))
     segment = resampling.resampled_mask(segment, places)
+    _check_mask(segment, setting, "after resampling, ")
 
     def locate(points: np.ndarray) -> np.ndarray:
         return resampling.nearest((lesion.locate(points) - [one[0] for one in places]) * grid.spacing / spacing)

@@ -6,13 +6,13 @@ from typing import Annotated
 import numpy as np
 from numba import types
 
-from cystviewer_radiomics.compiling import Reals, Table, Whole, WholeTable, kernel
+from cystviewer_radiomics.compiling import Reals, Table, U, Whole, WholeTable, kernel, summing
 
 _SINGLE, _DOUBLE = types.float32[::1], types.float64[::1]
 Either = Annotated[np.ndarray, _SINGLE, _DOUBLE]
 Source = Annotated[np.ndarray, _SINGLE, _DOUBLE, _DOUBLE]
 Target = Annotated[np.ndarray, _SINGLE, _DOUBLE, _SINGLE]
-LANES = 32
+LANES = 64
 """Lines that are filtered at once."""
 
 
@@ -30,42 +30,43 @@ def recursive(
     return out
 
 
+@summing
+def _one_way(x: np.ndarray, start: int, sign: int, count: int, n: np.ndarray, d: np.ndarray, y: np.ndarray) -> None:
+    """Both have rows of `LANES`. `y` gets four rows of the steady state, and then one for each of `x` from `start`."""
+    n0, n1, n2, n3, d1, d2, d3, d4, step = n[0], n[1], n[2], n[3], d[0], d[1], d[2], d[3], sign * LANES
+    gain = (n0 + n1 + n2 + n3) / (1 + d1 + d2 + d3 + d4)
+    for at in range(4 * LANES):
+        y[at] = gain * x[start * LANES + at % LANES]
+    for row in range(count):
+        for lane in range(LANES):
+            a, b = start * LANES + row * step + lane, row * LANES + lane
+            given = n0 * x[U(a)] + n1 * x[U(a - step)] + n2 * x[U(a - 2 * step)] + n3 * x[U(a - 3 * step)]
+            past = d4 * y[U(b)] + d3 * y[U(b + LANES)] + d2 * y[U(b + 2 * LANES)] + d1 * y[U(b + 3 * LANES)]
+            y[U(b + 4 * LANES)] = given - past
+
+
 @kernel
 def _recursive(
     source: Source, size: int, inner: int, first: int, last: int, order: Whole, weights: Table, out: Target
 ) -> None:
     count, kept, lines = len(order), last - first, len(source) // size
-    x, causal, anti = np.zeros((count + 8, LANES)), np.zeros((count + 8, LANES)), np.zeros((count + 8, LANES))
-    sources, targets = np.empty(LANES, np.uint64), np.empty(LANES, np.uint64)
-    d1, d2, d3, d4 = weights[2, 0], weights[2, 1], weights[2, 2], weights[2, 3]
-    for start in range(0, lines, LANES):
-        lanes = min(LANES, lines - start)
-        for lane in range(lanes):
-            outer, within = divmod(start + lane, inner)
-            sources[lane], targets[lane] = outer * size * inner + within, outer * kept * inner + within
-        for at in range(count + 8):
-            offset = np.uint64(order[min(max(at - 4, 0), count - 1)] * inner)
-            for lane in range(lanes):
-                x[at, lane] = source[sources[lane] + offset]
-        for way in range(2):
-            y, sign, edge = (anti, -1, count + 4) if way else (causal, 1, 3)
-            n0, n1, n2, n3 = weights[way, 0], weights[way, 1], weights[way, 2], weights[way, 3]
-            gain = (n0 + n1 + n2 + n3) / (1 + d1 + d2 + d3 + d4)
-            for back in range(4):
+    x, forth, back = np.zeros((count + 8) * LANES), np.empty((count + 4) * LANES), np.empty((count + 4) * LANES)
+    # Lines lie side by side in memory, unless they run along the last axis.
+    group, apart, kept_apart = (inner, 1, 1) if inner > 1 else (lines, size, kept)
+    for outer in range(lines // group):
+        for start in range(0, group, LANES):
+            lanes = min(LANES, group - start)
+            for at in range(count + 8):
+                place = (outer * size + order[min(max(at - 4, 0), count - 1)]) * inner + start * apart
                 for lane in range(lanes):
-                    y[edge - sign * back, lane] = gain * x[edge, lane]
-            for done in range(count - first if way else last):
-                at = edge + sign * (done + 1)
-                x0, x1, x2, x3 = x[at + way], x[at + way - sign], x[at + way - 2 * sign], x[at + way - 3 * sign]
-                y0, y1, y2, y3, y4 = y[at], y[at - sign], y[at - 2 * sign], y[at - 3 * sign], y[at - 4 * sign]
+                    x[U(at * LANES + lane)] = source[U(place + lane * apart)]
+            _one_way(x, 4, 1, last, weights[0], weights[2], forth)
+            _one_way(x, count + 4, -1, count - first, weights[1], weights[2], back)
+            for at in range(kept):
+                place = (outer * kept + at) * inner + start * kept_apart
+                one, other = (first + at + 4) * LANES, (count + 3 - first - at) * LANES
                 for lane in range(lanes):
-                    y0[lane] = (n0 * x0[lane] + n1 * x1[lane] + n2 * x2[lane] + n3 * x3[lane]) - (
-                        d1 * y1[lane] + d2 * y2[lane] + d3 * y3[lane] + d4 * y4[lane]
-                    )
-        for at in range(kept):
-            offset, one, other = np.uint64(at * inner), causal[first + at + 4], anti[first + at + 4]
-            for lane in range(lanes):
-                out[targets[lane] + offset] = one[lane] + other[lane]
+                    out[U(place + lane * kept_apart)] = forth[U(one + lane)] + back[U(other + lane)]
 
 
 def weighted(block: np.ndarray, axis: int, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -83,7 +84,7 @@ def _weighted(source: Reals, size: int, inner: int, places: WholeTable, weights:
             for tap in range(places.shape[1]):
                 start, weight = (outer * size + places[at, tap]) * inner, weights[at, tap]
                 for one in range(inner):
-                    out[np.uint64(target + one)] += weight * source[np.uint64(start + one)]
+                    out[U(target + one)] += weight * source[U(start + one)]
 
 
 @kernel

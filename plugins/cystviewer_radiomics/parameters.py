@@ -64,19 +64,19 @@ class Options(_Part):
     """The settings that an image type can override."""
 
     binWidth: PositiveFloat = 25
-    binCount: int | None = Field(None, ge=1, le=MOST_LEVELS)
-    distances: tuple[Annotated[int, Field(ge=1, le=10)], ...] = Field((1,), min_length=1)
+    binCount: int | None = Field(default=None, ge=1, le=MOST_LEVELS)
+    distances: tuple[Annotated[int, Field(ge=1, le=10)], ...] = Field(default=(1,), min_length=1)
     force2D: bool = False
-    force2Ddimension: int = Field(0, ge=0, le=2)
+    force2Ddimension: int = Field(default=0, ge=0, le=2)
     voxelArrayShift: float = 0
     symmetricalGLCM: Literal[True] = True
     weightingNorm: Literal["manhattan", "euclidean", "infinity", "no_weighting"] | None = None
-    gldm_a: int = Field(0, ge=0, le=MOST_LEVELS)
+    gldm_a: int = Field(default=0, ge=0, le=MOST_LEVELS)
     sigma: tuple[PositiveInt | PositiveFloat, ...] = ()
     """A whole number stays one, because it is spelled in the features' names."""
     wavelet: Literal["coif1", "haar", "db1", "db2", "sym2"] = "coif1"
-    level: int = Field(1, ge=1, le=8)
-    start_level: int = Field(0, ge=0, le=8)
+    level: int = Field(default=1, ge=1, le=8)
+    start_level: int = Field(default=0, ge=0, le=8)
     gradientUseSpacing: bool = True
 
 
@@ -84,15 +84,15 @@ class Setting(Options):
     normalize: bool = False
     normalizeScale: PositiveFloat = 1
     removeOutliers: PositiveFloat | None = None
-    resampledPixelSpacing: tuple[NonNegativeFloat, ...] | None = Field(None, min_length=2, max_length=3)
+    resampledPixelSpacing: tuple[NonNegativeFloat, ...] | None = Field(default=None, min_length=2, max_length=3)
     """In x, y, z order. 0 keeps an axis as it is."""
     interpolator: Literal["sitkNearestNeighbor", "sitkLinear", "sitkBSpline"] | None = "sitkBSpline"
-    padDistance: int = Field(5, ge=0, le=1000)
+    padDistance: int = Field(default=5, ge=0, le=1000)
     preCrop: bool = False
-    resegmentRange: tuple[float, ...] | None = Field(None, min_length=1, max_length=2)
+    resegmentRange: tuple[float, ...] | None = Field(default=None, min_length=1, max_length=2)
     resegmentMode: Literal["absolute", "relative", "sigma"] = "absolute"
     resegmentShape: bool = False
-    minimumROIDimensions: int = Field(2, ge=1, le=3)
+    minimumROIDimensions: int = Field(default=2, ge=1, le=3)
     minimumROISize: PositiveInt | None = None
     label: PositiveInt | None = None
     label_channel: Literal[0] = 0
@@ -108,7 +108,7 @@ class Setting(Options):
 
 
 class VoxelSetting(_Part):
-    kernelRadius: int = Field(1, ge=1, le=10)
+    kernelRadius: int = Field(default=1, ge=1, le=10)
     maskedKernel: Literal[True] = True
     initValue: Literal["nan"] = "nan"
     voxelBatch: int | None = None

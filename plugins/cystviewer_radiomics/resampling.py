@@ -62,7 +62,7 @@ def resampled_values(grid: Grid, places: list[np.ndarray], setting: Setting) -> 
     """In the image's own type, so whole numbers are cut towards zero. Beyond the image they are 0."""
     spline = setting.interpolator == "sitkBSpline"
     starts, stops = (np.floor([one[end] for one in places]).astype(int) for end in (0, -1))
-    extent = grid.near(extent_of(starts, stops - starts + 1), SPLINE_REACH + 2 if spline else 1)
+    extent = grid.near(extent_of(starts.tolist(), stops - starts + 1), SPLINE_REACH + 2 if spline else 1)
     source = grid.read(extent)
     block = source.astype(float, copy=False)
     for axis in sorted(grid.axes, key=lambda axis: len(places[axis]) / source.shape[axis]):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cystviewer_radiomics.compiling import Reals, Table, Whole, helper, kernel, summing
+from cystviewer_radiomics.compiling import Reals, S, Table, U, Whole, helper, kernel, summing
 from cystviewer_radiomics.features.regions import Regions
 
 EPS = 2.0**-52
@@ -65,7 +65,7 @@ def _add_differences(regions: Regions, voxels: np.ndarray, steps: np.ndarray, di
     """For each rank, how far its voxels lie from the mean of their neighbours."""
     greys, ranks, at = regions.greys, regions.ranks, 0
     while at < len(voxels):
-        start = np.int64(voxels[at])
+        start = S(voxels[at])
         size = min(CHUNK, voxels[-1] + 1 - start)
         sums, counts = np.zeros(size, np.int32), np.zeros(size, np.int16)
         for step in steps:
@@ -74,7 +74,7 @@ def _add_differences(regions: Regions, voxels: np.ndarray, steps: np.ndarray, di
                 sums[one] += ahead[one] + behind[one]
                 counts[one] += (ahead[one] > 0) + (behind[one] > 0)
         while at < len(voxels) and voxels[at] < start + size:
-            voxel, one = voxels[at], np.uint32(voxels[at] - start)
+            voxel, one = voxels[at], U(voxels[at] - start)
             if counts[one]:
                 differences[ranks[voxel] - 1] += abs(greys[voxel] - sums[one] / counts[one])
             at += 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cystviewer.core import WrongImageError
+from cystviewer.core.segment import extent_of
 from cystviewer_radiomics.compiling import Places, Reals, Shorts, Whole, kernel
 from cystviewer_radiomics.parameters import MOST_LEVELS, Options
 
@@ -48,7 +49,8 @@ def padded(mask: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """Over its last three axes. It takes a tenth of `np.pad`'s time on a small lesion."""
     sizes = mask.shape[-3:]
     block = np.zeros((*mask.shape[:-3], *(sizes + 2 * margin)), mask.dtype)
-    block[(..., *(slice(at, at + size) for at, size in zip(margin, sizes, strict=True)))] = mask
+    frames, rows, cols = extent_of(margin.tolist(), sizes)
+    block[..., frames, rows, cols] = mask
     return block
 
 

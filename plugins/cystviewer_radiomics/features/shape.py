@@ -79,7 +79,8 @@ def shape_2d(mask: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
     area = (pixels + (inner - outer) / 8) * pixel  # the outline cuts an eighth off each corner
     perimeter = (outer + inner) * math.hypot(*spacing[1:]) / 2 + (counts[[5, 3]] + counts[[10, 12]]) @ spacing[1:]
     points = _vertices(codes, places, (2, 1))
-    return _either_shape(*_axes(mask, spacing)[1:], 2 * math.sqrt(math.pi * area) / perimeter) | {
+    _, minor, major = _axes(mask, spacing)
+    return _either_shape(minor, major, 2 * math.sqrt(math.pi * area) / perimeter) | {
         "MaximumDiameter": _widest_in_plane(points, spacing / 2, np.zeros(points.shape[1], np.int16)),
         "MeshSurface": area,
         "Perimeter": perimeter,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cystviewer_radiomics.compiling import Reals, Table, Whole, WholeTable, helper, kernel
+from cystviewer_radiomics.compiling import Reals, S, Table, U, Whole, WholeTable, helper, kernel
 from cystviewer_radiomics.features.regions import Regions
 
 EPS = 2.0**-52
@@ -65,7 +65,7 @@ def _two_in_line(regions: Regions, voxels: np.ndarray, direction: np.ndarray, st
     """PyRadiomics leaves out a direction in which no line meets the region twice."""
     frames, rows, cols = regions.shape[0], regions.shape[1], regions.shape[2]
     for voxel in voxels:
-        at = np.int64(voxel)
+        at = S(voxel)
         z, y, x = at // (rows * cols) % frames, at // cols % rows, at % cols
         while True:
             z, y, x, at = z + direction[0], y + direction[1], x + direction[2], at + step
@@ -76,23 +76,36 @@ def _two_in_line(regions: Regions, voxels: np.ndarray, direction: np.ndarray, st
     return False
 
 
+@helper
+def _count_runs(ranks: np.ndarray, voxels: np.ndarray, step: int, rests: np.ndarray, at_least: np.ndarray) -> int:
+    """Each voxel counts the rest of its run, which gives the runs of at least each length. Returns the longest rest."""
+    first, last, rest = S(voxels[0]), S(voxels[-1]), 0
+    if step == 1:
+        for at in range(last, first - 1, -1):
+            same = (S(ranks[U(at)] ^ ranks[U(at + 1)]) - 1) >> 63  # all bits or none, without a branch
+            rests[U(at)] = rest = (rest + 1) & same
+    else:  # Places less than a step apart do not depend on each other, so they go several to a register.
+        for stop in range(last + 1, first, -step):
+            for at in range(max(stop - step, first), stop):
+                rests[U(at)] = np.uint32(rests[U(at + step)] + 1) * (ranks[U(at)] == ranks[U(at + step)])
+    longest = np.uint32(0)
+    for voxel in voxels:
+        at_least[rests[voxel], np.uint16(ranks[voxel])] += 1
+        longest = max(longest, rests[voxel])
+    return S(longest)
+
+
 @kernel
 def runs(regions: Regions, directions: WholeTable, steps: Whole, weights: Reals, sizes: Whole, out: Table) -> None:
     """With `weights`, the directions make one matrix. `sizes` counts from 1 to the longest possible run."""
-    ranks, lengths = regions.ranks, np.empty(len(regions.ranks), np.uint32)
+    ranks, rests = regions.ranks, np.empty(len(regions.ranks), np.uint32)
     for region in range(len(out)):
         voxels, columns = _parts(regions, region)
-        # Each voxel counts the rest of its run, so this holds the runs of at least each length.
         at_least, counts = np.zeros((len(sizes) + 1, columns), np.int32), np.zeros((len(sizes), columns))
         used = longest = 0
         for at in range(len(steps)):
             if _two_in_line(regions, voxels, directions[at], steps[at]):
-                ahead, lengths_ahead, reach = ranks[steps[at] :], lengths[steps[at] :], np.uint32(0)
-                for back in range(len(voxels)):
-                    voxel = voxels[np.uint32(len(voxels) - 1 - back)]
-                    more = np.uint32((lengths_ahead[voxel] + 1) * (ranks[voxel] == ahead[voxel]))
-                    lengths[voxel], reach = more, max(reach, more)
-                    at_least[more, np.uint16(ranks[voxel])] += 1
+                reach = _count_runs(ranks, voxels, steps[at], rests, at_least)
                 weight, longest = weights[at] if len(weights) else 1.0, max(longest, reach + 1)
                 for more in range(reach + 1):
                     for rank in range(columns):
@@ -114,7 +127,7 @@ def dependences(regions: Regions, steps: Whole, tolerance: int, sizes: Whole, ou
         voxels, columns = _parts(regions, region)
         counts, at = np.zeros((len(sizes), columns)), 0
         while at < len(voxels):
-            start = np.int64(voxels[at])
+            start = S(voxels[at])
             size, own = min(CHUNK, voxels[-1] + 1 - start), greys[start:]
             alike[:size] = 0
             for step in steps:
@@ -124,7 +137,7 @@ def dependences(regions: Regions, steps: Whole, tolerance: int, sizes: Whole, ou
                     a, b = ahead[one], behind[one]
                     alike[one] += ((a >= low) & (a <= high)) + ((b >= low) & (b <= high))
             while at < len(voxels) and voxels[at] < start + size:
-                counts[np.uint16(alike[np.uint32(voxels[at] - start)]), np.uint16(ranks[voxels[at]])] += 1
+                counts[np.uint16(alike[U(voxels[at] - start)]), np.uint16(ranks[voxels[at]])] += 1
                 at += 1
         _add_features(regions, region, counts, sizes, out[region])
 
@@ -134,7 +147,7 @@ def _join(ranks: np.ndarray, voxels: np.ndarray, steps: np.ndarray, touching: np
     """Union-find. A voxel's link leads towards its zone's root, and a root's is minus the zone's size."""
     at = 0
     while at < len(voxels):
-        start = np.int64(voxels[at])
+        start = S(voxels[at])
         size, own = min(CHUNK, voxels[-1] + 1 - start), ranks[start:]
         alike = np.zeros(size, np.int16)
         for bit in range(len(steps)):
@@ -142,25 +155,25 @@ def _join(ranks: np.ndarray, voxels: np.ndarray, steps: np.ndarray, touching: np
             for one in range(size):
                 alike[one] |= flag * (own[one] == behind[one])
         while at < len(voxels) and voxels[at] < start + size:
-            voxel, root, at = np.int64(voxels[at]), -1, at + 1
-            bits = np.int64(alike[np.uint32(voxel - start)])
+            voxel, root, at = S(voxels[at]), -1, at + 1
+            bits = S(alike[U(voxel - start)])
             while bits:
                 bit = trailing_zeros(bits)
                 bits &= ~touching[bit]
                 first = other = voxel - steps[bit]
-                while links[np.uint32(other)] >= 0:
-                    other = links[np.uint32(other)]
+                while links[U(other)] >= 0:
+                    other = links[U(other)]
                 if first != other:
-                    links[np.uint32(first)] = other
+                    links[U(first)] = other
                 if root < 0:
                     root = other
                 elif root != other:
                     root, other = (root, other) if links[root] < links[other] else (other, root)
                     links[root] += links[other]
                     links[other] = root
-            links[np.uint32(voxel)] = root
+            links[U(voxel)] = root
             if root >= 0:
-                links[np.uint32(root)] -= 1
+                links[U(root)] -= 1
 
 
 @kernel
@@ -173,7 +186,7 @@ def zones(regions: Regions, steps: Whole, touching: Whole, out: Table) -> None:
         roots, found = np.empty(len(voxels), np.int32), 0
         for voxel in voxels:
             roots[found] = voxel
-            found += links[voxel] < 0
+            found += S(links[voxel] < 0)
         most = int(math.sqrt(2 * len(voxels))) + 1  # different sizes, which sum to the voxels at most
         rows, sizes, used = np.zeros(len(voxels) + 1, np.int16), np.empty(most, np.int64), 0
         counts = np.zeros((most, columns))
