@@ -99,7 +99,7 @@ class Everything(Model):
         return Trained(self.card.model_copy(update={"version": "2"}), {"accuracy": 0.5}, {"level": job.settings.level})
 
     def compare(self, job):
-        return Compared([{"method": "small", "examples": len(list(job.sources[0]()))}], [Section("Ranking")])
+        return Compared([{"method": "small", "examples": len(list(job.data[0][1].examples()))}], [Section("Ranking")])
 
     def architectures(self):
         return ["small", "large"]

@@ -79,13 +79,18 @@ def kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float | None:
     return (sum(a == b for a, b in pairs) * len(pairs) - chance) / (total - chance) if total > chance else None
 
 
-def icc(table: np.ndarray) -> float | None:
-    """ICC(2,1) of Shrout and Fleiss (1979), for the absolute agreement of single raters. Rows are cases."""
-    cases, raters = table.shape if table.ndim == 2 else (0, 0)
-    if cases < 2 or raters < 2:
-        return None
-    between_cases, between_raters = raters * table.mean(axis=1).var(ddof=1), cases * table.mean(axis=0).var(ddof=1)
-    rest = table - table.mean(axis=1, keepdims=True) - table.mean(axis=0) + table.mean()
-    error = (rest**2).sum() / ((cases - 1) * (raters - 1))
+def iccs(table: np.ndarray) -> np.ndarray:
+    """ICC(2,1) of Shrout and Fleiss (1979), for the absolute agreement of single raters. NaN where nothing varies.
+
+    The axes are cases, raters, and then any others.
+    """
+    (cases, raters), by_case, by_rater = table.shape[:2], table.mean(axis=1), table.mean(axis=0)
+    between_cases, between_raters = raters * by_case.var(axis=0, ddof=1), cases * by_rater.var(axis=0, ddof=1)
+    rest = table - by_case[:, None] - by_rater + by_case.mean(axis=0)
+    error = (rest**2).sum(axis=(0, 1)) / ((cases - 1) * (raters - 1))
     total = between_cases + (raters - 1) * error + raters * (between_raters - error) / cases
-    return float((between_cases - error) / total) if total > 0 else None
+    return (between_cases - error) / np.where(total > 0, total, np.nan)
+
+
+def icc(table: np.ndarray) -> float | None:
+    return None if table.ndim != 2 or min(table.shape) < 2 or np.isnan(found := iccs(table)) else float(found)

@@ -33,9 +33,14 @@ def display_range(image: Image, pixels: np.ndarray) -> tuple[float, float]:
     if image.rgb or pixels.dtype == np.uint8 or not (image.geometry or image.modality in ("CT", "MR", "PT")):
         return value_range(pixels)
     low, high = np.nan_to_num(np.percentile(np.nan_to_num(pixels), (0.5, 99.5))).tolist()
-    if image.unit == "HU" or (image.modality is None and -3100 < low < -800):  # NIfTI does not say that it is CT
+    if looks_like_ct(image, pixels):
         return preset_range("soft tissue")
     return (low, high) if high > low else value_range(pixels)
+
+
+def looks_like_ct(image: Image, pixels: np.ndarray) -> bool:
+    """NIfTI does not say that it is CT, but its air does."""
+    return image.unit == "HU" or (not image.modality and -3100 < np.percentile(np.nan_to_num(pixels), 0.5) < -800)
 
 
 def preset_range(name: str) -> tuple[float, float]:

@@ -82,7 +82,7 @@ class Plane:
         down, across = (self._steps[axis] * sign for axis, sign in zip(self._axes, self._signs, strict=True))
         return tuple(_letters(direction) for direction in (-down, down, -across, across))
 
-    def _turned(self, stored: np.ndarray) -> np.ndarray:
+    def turned(self, stored: np.ndarray) -> np.ndarray:
         swapped = stored.swapaxes(0, 1) if self._axes[0] > self._axes[1] else stored
         return swapped[:: self._signs[0], :: self._signs[1]]
 
@@ -103,13 +103,13 @@ class Plane:
     def cut(self, read: Callable[[Extent], np.ndarray], index: int, blank: float = 0) -> np.ndarray:
         """One slice of whatever `read` gives parts of: an image or a mask."""
         if self.axis == 0:
-            return self._turned(read((slice(index, index + 1), slice(0, self._size[1]), slice(0, self._size[2])))[0])
+            return self.turned(read((slice(index, index + 1), slice(0, self._size[1]), slice(0, self._size[2])))[0])
         runs = [(read(extent).squeeze(self.axis), place) for extent, place in self._runs(index)]
         like = runs[0][0] if runs else read((slice(0, 1),) * 3)[0]
         lines = np.full((self._size[0] + 1, self._upright[3 - self.axis], *like.shape[2:]), blank, like.dtype)
         for values, place in runs:
             lines[place] = values
-        return self._turned(lines[self._lines])
+        return self.turned(lines[self._lines])
 
     def segment(self, drawn: np.ndarray, index: int, label: str = "") -> Segment:
         """The voxels under a mask on one slice."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from cystviewer.cli.output import Output, result_record
 from cystviewer.core import CystViewerError, FileError, Result, UsageError
+from cystviewer.formats.tables import is_table
 from cystviewer.models import Compares, Context, Section, Settings, Trains
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import list_models, load_model
@@ -186,7 +187,7 @@ def run(
     model, settings = load_model(name, device), _settings(pairs)
     findings = {one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings}
     model.model.settings.checked(settings)
-    if out or any(map(batch.is_list, paths)):
+    if out or any(map(is_table, paths)):
         cases = _cases(output, model, paths, mask, out, reader, annotations)
         _tabulate(output, model, partial(batch.tabulate, cases, model, settings, out, findings=findings), out)
         return
@@ -229,10 +230,10 @@ def _cases(
     reader: str | None,
     annotations: Path | None,
 ) -> list[batch.Case]:
-    if mask and any(map(batch.is_list, paths)):
+    if mask and any(map(is_table, paths)):
         raise UsageError("A list names its own masks, so it takes no --mask.")
-    cases = [case for path in filter(batch.is_list, paths) for case in batch.listed_cases(path, model)]
-    for study in _studies(output, [path for path in paths if not batch.is_list(path)], annotations):
+    cases = [case for path in filter(is_table, paths) for case in batch.listed_cases(path, model)]
+    for study in _studies(output, [path for path in paths if not is_table(path)], annotations):
         if out:
             check_target(study, out)
         cases += batch.study_cases(_reviews(study, reader), model, mask)

@@ -89,8 +89,11 @@ class Question:
     choices: tuple[str, ...] = ()
     about: Literal["image", "segment"] = "image"
 
-    def answer(self, text: str) -> Finding:
-        """A typed answer as a finding."""
+    def answer(self, given: str | bool | float | None) -> Finding:
+        """A typed answer, or a Python value, as a finding."""
+        if given is None:
+            return Finding(None)
+        text = ("yes" if given else "no") if isinstance(given, bool | np.bool_) else str(given).strip()
         if self.kind == "note":
             return Finding(text)
         if self.kind == "number":
@@ -101,7 +104,8 @@ class Question:
         answers: dict[str, str | bool] = (
             {"yes": True, "no": False} if self.kind == "yes/no" else {c: c for c in self.choices}
         )
-        for spelling, value in answers.items():
+        others = {"true": True, "false": False} if self.kind == "yes/no" else {}
+        for spelling, value in (answers | others).items():
             if spelling.casefold() == text.casefold():
                 return Finding(value)
         raise UsageError(f"{self.name}={text}: answer one of {', '.join(answers)}.")

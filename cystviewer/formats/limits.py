@@ -1,5 +1,6 @@
 """How much input is too much. docs/formats.md states these to users."""
 
+import gzip
 from pathlib import Path
 
 from cystviewer.core import FileError
@@ -20,7 +21,16 @@ def check_read(path: Path, frames: int, rows: int, cols: int, pixel_bytes: int) 
         raise FileError(path, f"is too large: {size / 2**30:.1f} GiB, over the limit of {READ_BYTES // 2**30} GiB")
 
 
-def annotation_bytes(path: Path) -> bytes:
-    if path.stat().st_size > ANNOTATION_BYTES:
+def check_annotation_size(path: Path, size: int) -> None:
+    if size > ANNOTATION_BYTES:
         raise FileError(path, f"is too large: over the limit of {ANNOTATION_BYTES // 2**20} MiB for annotations")
-    return path.read_bytes()
+
+
+def annotation_bytes(path: Path) -> bytes:
+    """Unpacked, if its name ends in .gz."""
+    check_annotation_size(path, path.stat().st_size)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    with gzip.open(path) as file:
+        check_annotation_size(path, file.seek(ANNOTATION_BYTES + 1))
+    return gzip.decompress(path.read_bytes())

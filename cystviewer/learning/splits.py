@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 from natsort import natsorted
 
 from cystviewer.core import CystViewerError, UsageError
@@ -35,3 +36,20 @@ def three_ways(groups: Sequence[str], folds: Sequence[str | None], seed: int, te
         )
     tuning = set(rest[: max(1, round(len(rest) / 8))])
     return ["test" if group in test else "tuning" if group in tuning else "training" for group in groups]
+
+
+def stratified_folds(classes: np.ndarray, groups: Sequence[str] | np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each case's fold, from 0. A group stays whole, and each class is spread as evenly as that allows."""
+    names, group_of = np.unique(np.asarray(groups), return_inverse=True)
+    if len(names) < count:
+        raise CystViewerError(f"{count} folds need at least {count} patients. There are {len(names)}.")
+    class_of = np.unique(classes, return_inverse=True)[1]
+    sizes = np.zeros((len(names), class_of.max() + 1))
+    np.add.at(sizes, (group_of, class_of), 1)
+    shares, filled, folds = sizes / sizes.sum(axis=0), np.zeros((count, sizes.shape[1])), np.zeros(len(names), int)
+    order = np.random.default_rng(seed).permutation(len(names))
+    for at, group in enumerate(order[np.argsort(-shares[order].max(axis=1), kind="stable")]):
+        crowding = filled @ shares[group] + 1e-9 * filled.sum(axis=1)
+        folds[group] = at if at < count else crowding.argmin()
+        filled[folds[group]] += shares[group]
+    return folds[group_of]

@@ -7,10 +7,9 @@ import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
-from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
-from cystviewer.models.downloads import WEIGHTS, downloaded
+from cystviewer.models.downloads import WEIGHTS, NotDownloaded, downloaded
 
 _STEPS = " steps"
 
@@ -38,16 +37,22 @@ def load_weights(network: nn.Module, path: Path, prefix: str = "") -> None:
         network.load_state_dict({key: stored[name] * steps[key] for key, name in names.items()})
 
 
+def pretrained_file(name: str, megabytes: int | None, say: Callable[[str], None], may_download: bool = True) -> str:
+    """The path of a model's weights from Hugging Face. A download is announced with its size."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    with blaming(name, "the pretrained model cannot be downloaded"):
+        if path := downloaded(name):
+            return path
+        if not may_download:
+            raise NotDownloaded(name, "is not downloaded")
+        megabytes = megabytes or round((get_hf_file_metadata(hf_hub_url(name, WEIGHTS)).size or 0) / 1e6)
+        say(f"Downloading {name} ({megabytes} MB) from huggingface.co")
+        return hf_hub_download(name, WEIGHTS)
+
+
 def pretrained_weights(
     name: str, megabytes: int, say: Callable[[str], None], may_download: bool = True
 ) -> dict[str, torch.Tensor]:
-    """A model's weights from Hugging Face. A download is announced with its size."""
-    from huggingface_hub import hf_hub_download
-
-    with blaming(name, "the pretrained model cannot be downloaded"):
-        if not (path := downloaded(name)):
-            if not may_download:
-                raise FileError(name, "was not downloaded, as you chose")
-            say(f"Downloading {name} ({megabytes} MB) from huggingface.co")
-            path = hf_hub_download(name, WEIGHTS)
-        return load_file(path)
+    with blaming(name, "the pretrained model cannot be read"):
+        return load_file(pretrained_file(name, megabytes, say, may_download))

@@ -2,11 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from datetime import date
+from typing import Any, NamedTuple, Self
 
-from cystviewer.core import Cancelled, Image, Result
+import numpy as np
+
+from cystviewer.core import Cancelled, Finding, Image, Result, Segment
 from cystviewer.models.devices import resolve_device
 
 
@@ -22,17 +25,51 @@ class Example:
     """Where the data has folds of its own."""
 
 
+class Subject(NamedTuple):
+    """Whose an image is. The names can identify a patient, so they are for comparing and not for showing."""
+
+    patient: str
+    examination: str
+    day: date | None = None
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """A reader's segment anywhere in the study, on an image that is reviewed or not. Listing it reads no file."""
+
+    key: str
+    """It changes whenever the image, its calibration or the voxels do."""
+    label: str
+    findings: Mapping[str, Finding]
+    """Those about its image, and its own."""
+    subject: Subject
+    image: str
+    """Its image's path in the study."""
+    modality: str | None
+    reader: str
+    load: Callable[[], tuple[Image, Segment]]
+
+
 @dataclass(frozen=True)
 class Context:
     on_progress: Callable[[float, str], None] = lambda fraction, text: None
     on_note: Callable[[str], None] = lambda text: None
     stop: threading.Event = field(default_factory=threading.Event)
     examples: Callable[[], Iterable[Example]] = tuple
+    lesions: Callable[[], Iterable[Lesion]] = tuple
+    others_lesions: Callable[[], Iterable[Lesion]] = tuple
+    """Those of the other readers, in training alone."""
+    subject: Subject | None = None
+    """Of the image in hand, if it is in a study."""
+    kept: Callable[[str, Callable[[], np.ndarray]], np.ndarray] = lambda key, make: make()
+    """The array from the study's cache on disk, made first if it is not there."""
     cache: MutableMapping[Any, Any] = field(default_factory=dict)
     """For work that can be done again. It outlives one run, and any entry may vanish."""
     wanted_device: str = "auto"
     may_download: bool = True
     """False once the user has declined."""
+    blind: bool = False
+    """The reader must see nothing that was learned."""
     memory_share: float = 1.0
     """Under 1 after memory ran out: make batches and tiles that much smaller."""
 

@@ -1,14 +1,16 @@
 """What a model is, and what it may also be."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
+
 from cystviewer.core import Box, Click, Finding, Image, Question, Result, Segment
 from cystviewer.models.card import Card, Manifest
-from cystviewer.models.context import Context, Example
+from cystviewer.models.context import Context, Lesion
 from cystviewer.models.sections import Section
 from cystviewer.models.settings import Settings
 
@@ -24,6 +26,8 @@ class Job(Generic[S]):
     prompts: Sequence[Click | Box] = ()
     findings: Mapping[str, Finding] = field(default_factory=dict)
     """The reader's answers, by the name of the `Question`."""
+    frame: int | None = None
+    """The slice on screen, where the window runs it on one image."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Model(ABC):
     """What its boxes and segments can be."""
     other_labels: ClassVar[tuple[str, ...]] = ()
     """What else readers mark on such images. The window offers these too."""
-    finds: ClassVar[Literal["boxes", "segments", "pictures"]] = "boxes"
+    finds: ClassVar[Literal["boxes", "segments", "pictures", "findings"]] = "boxes"
     """Mainly. The window arranges itself for that."""
     questions: tuple[Question, ...] = ()
     takes_segments: ClassVar[bool] = False
@@ -77,6 +81,14 @@ class Model(ABC):
         """From 0 to 1, for an image that it takes. The window offers the best model first. It must be quick."""
         return 0.5 if self.modalities is None else 0.6
 
+    def questions_for(self, image: Image) -> Sequence[Question]:
+        """Its `questions`, worded for this image."""
+        return self.questions
+
+    def drawing(self, question: str, choice: str) -> np.ndarray | None:
+        """A small 8-bit picture for that answer's button."""
+        return None
+
     def report_sections(self, result: Result) -> Sequence[Section]:
         """What a page about this result shows, besides its boxes, findings and measurements."""
         return ()
@@ -96,6 +108,33 @@ class Prepares(Protocol):
 class Derives(Protocol):
     def derived(self, image: Image, segments: Sequence[Segment], findings: Mapping[str, Finding]) -> Mapping[str, Any]:
         """Figures from a reader's own work, by names that end in their unit. It is called after each of her edits."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """One part of what the window shows beside the selected segment. None of it is stored."""
+
+    section: Section
+    offer: tuple[str, str] | None = None
+    """A question's name and an answer, which the reader can record with one press."""
+    regions: Sequence[Segment] = ()
+    """Drawn on the image in their colours, with their labels as the legend."""
+    figures: Sequence[tuple[str, float, str]] = ()
+    """Names, values and meanings, for a list that can be searched."""
+    maps: str = ""
+    """The setting that, given a figure's name, makes a run draw that figure on the image."""
+
+
+@runtime_checkable
+class Inspects(Protocol):
+    def inspect(self, job: Job[Any]) -> Iterator[Inspection]:
+        """About the job's one segment, after each edit. Each part shows as it comes, so give the quick ones first."""
+
+
+@runtime_checkable
+class ReportsPatients(Protocol):
+    def patient_sections(self, lesions: Sequence[Lesion], context: Context) -> Sequence[Section]:
+        """A page about one patient's lesions, or nothing. Their images are blanked where they could show a name."""
 
 
 @dataclass(frozen=True)
@@ -128,8 +167,8 @@ class Trains(Protocol):
 
 @dataclass(frozen=True)
 class ComparisonJob(Generic[S]):
-    sources: Sequence[Callable[[], Iterable[Example]]]
-    """One for each data set."""
+    data: Sequence[tuple[Path, Context]]
+    """Each data set's path, with a context that has its examples and lesions."""
     out: Path
     checkpoints: Path
     settings: S
@@ -141,6 +180,8 @@ class Compared:
     rows: Sequence[Mapping[str, Any]]
     """The best first."""
     sections: Sequence[Section]
+    models: Mapping[str, Trained] = field(default_factory=dict)
+    """By the sub-folder of `out` that has their weights. Each becomes a model folder."""
 
 
 @runtime_checkable

@@ -1,6 +1,12 @@
 """Which pretrained models are on this computer. Asking loads no torch, and uses no network."""
 
+from cystviewer.core import FileError
+
 WEIGHTS = "model.safetensors"
+
+
+class NotDownloaded(FileError):
+    """A pretrained model is needed, and the user has not agreed to fetch it."""
 
 
 def downloaded(name: str) -> str | None:

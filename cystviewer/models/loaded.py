@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from cystviewer.core import Box, Click, CystViewerError, Finding, Image, Result, Segment, UsageError, WrongImageError
 from cystviewer.models.card import Card
 from cystviewer.models.context import Context
-from cystviewer.models.contract import Job, Model, Prepares
+from cystviewer.models.contract import Inspection, Inspects, Job, Model, Prepares
 from cystviewer.models.devices import check_device_name, free_memory, is_out_of_memory, resolve_device
 
 CACHE_ENTRIES = 16
@@ -70,6 +70,14 @@ class LoadedModel:
             with blaming_model(self.name):
                 self.model.prepare(image, frame, self._lend(context))
 
+    def inspect(
+        self, image: Image, segment: Segment, findings: Mapping[str, Finding], context: Context, **settings: Any
+    ) -> Iterator[Inspection]:
+        if isinstance(self.model, Inspects):
+            job = Job(image, self.model.settings.checked(settings), self._lend(context), [segment], (), findings)
+            with blaming_model(self.name):
+                yield from self.model.inspect(job)
+
     def takes(self, image: Image) -> bool:
         return self.model.modalities is None or image.modality in self.model.modalities
 
@@ -80,13 +88,17 @@ class LoadedModel:
         *,
         prompts: Sequence[Click | Box] = (),
         findings: Mapping[str, Finding] | None = None,
+        on_screen: int | None = None,
         context: Context | None = None,
         **settings: Any,
     ) -> Result:
+        """The answer to one of the model's questions can be given as a setting is."""
         if not isinstance(image, Image):
             raise UsageError(
                 f"A model takes an Image, not a {type(image).__name__}: use open_image or Image.from_array."
             )
+        asked = (one for one in self.model.questions if one.name in settings)
+        findings = {**(findings or {}), **{one.name: one.answer(settings.pop(one.name)) for one in asked}}
         checked = self.model.settings.checked(settings)
         if not self.takes(image):
             kind = f"a {image.modality} image" if image.modality else "a plain picture"
@@ -95,7 +107,7 @@ class LoadedModel:
         context = replace(self._lend(context), on_note=notes.append)
         context.progress(0)
         with blaming_model(self.name), _warnings_into(notes):
-            result = self._run_within_memory(Job(image, checked, context, segments, prompts, findings or {}))
+            result = self._run_within_memory(Job(image, checked, context, segments, prompts, findings, on_screen))
             if not isinstance(result, Result):
                 raise TypeError(f"run returned {type(result).__name__}, not a Result")
             if wrong := [one for one in result.segments if tuple(one.shape) != image.shape[:3]]:

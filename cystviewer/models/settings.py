@@ -17,6 +17,8 @@ class Setting(NamedTuple):
     """JSON Schema's type: boolean, integer, number, string and so on."""
     optional: bool
     choices: list[Any]
+    presets: list[str]
+    """The `examples` of a field whose `format` is `file-path`: names that stand in place of a file."""
 
 
 class Settings(BaseModel):
@@ -56,6 +58,7 @@ class Settings(BaseModel):
                     main.get("type", "string"),
                     any(option.get("type") == "null" for option in options),
                     main.get("enum", []),
+                    field.get("examples", []) if field.get("format") == "file-path" else [],
                 )
             )
         return settings

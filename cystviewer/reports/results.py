@@ -12,9 +12,10 @@ def found_text(result: Result) -> str:
     counts = {"box": len(result.boxes), "mask": len(result.segments)}
     found = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     found += "".join(f", confidence {one.score:.2f}" for one in result.segments[:1] if one.score is not None)
-    return found or ", ".join(
-        ["no boxes or masks", *(f"the picture '{name}'" for name in result.images if name != "heatmap")]
-    )
+    others = [f"{name} {one.value}" for name, one in result.findings.items()]
+    others += [f"{counted(len(result.measurements), 'region')} measured"] * bool(result.measurements and not others)
+    pictures = [f"the picture '{name}'" for name in result.images if name != "heatmap"]
+    return found or ", ".join([*(others or ["no boxes or masks"]), *pictures])
 
 
 def finding_sections(result: Result) -> list[Section]:

@@ -1,6 +1,6 @@
 """The lab's result sheet: each slide's signed result, as a page and as CSV."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from datetime import date
 from itertools import islice
@@ -76,7 +76,7 @@ def sheet_csv(lines: list[Line]) -> bytes:
     return table_bytes([*header, *labels], rows)
 
 
-def sheet_html(lines: list[Line], study_name: str, day: date | None = None) -> str:
+def sheet_html(lines: list[Line], study_name: str, day: date | None = None, more: Sequence[Section] = ()) -> str:
     rows = [[*(row := _row(summary))[:3], counts_text(summary), *row[3:]] for _, summary in lines]
     overview = Section(
         f"Slides signed on {day}" if day else "Slides",
@@ -86,7 +86,7 @@ def sheet_html(lines: list[Line], study_name: str, day: date | None = None) -> s
     details = [_details(review, summary) for review, summary in lines]
     return page(
         f"Slide results: {study_name}",
-        [overview, *(section for section in details if section.text or section.pictures)],
+        [overview, *(section for section in details if section.text or section.pictures), *more],
         f"Made on {now():%Y-%m-%d at %H:%M}. This sheet keeps the names of its specimens and patients.",
     )
 

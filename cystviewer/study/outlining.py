@@ -4,6 +4,7 @@ import math
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from cystviewer.core import CystViewerError, Finding, Question, Segment
@@ -141,14 +142,23 @@ class Outlining:
         )
 
     def adding(self, masks: Iterable[tuple[Segment, Mask]]) -> list[Edit]:
-        """An edit for each that the reader does not have already. The segments give labels and colours alone."""
+        """An edit for each that the reader does not have already. The segments give all but the voxels."""
         have = {(label_key(one.label), self.mask(one).names) for one in self.outlines}
         fresh = [(one, mask) for one, mask in masks if mask.pieces and (label_key(one.label), mask.names) not in have]
         edits = []
         for at, (one, mask) in enumerate(fresh):
             outline = self.new(one.label, one.colour, one.suggested_by)
-            edits.append(self._setting(replace(outline, number=outline.number + at), mask.pieces))
+            edits.append(self._with_findings(replace(outline, number=outline.number + at), mask, one.findings))
         return edits
+
+    def _with_findings(self, outline: Outline, mask: Mask, findings: Mapping[str, Finding]) -> Edit:
+        kinds = {bool: "yes/no", str: "choice"}
+        steps = [
+            self.answering(name, kinds.get(type(one.value), "number"), one.value, outline)
+            for name, one in findings.items()
+        ]
+        steps.append(self._setting(outline, mask.pieces))
+        return lambda file: reduce(lambda so_far, step: step(so_far), steps, file)
 
     def add(self, segments: Iterable[Segment]) -> int:
         """Returns how many were new."""

@@ -16,7 +16,7 @@ from cystviewer.core.image import ArraySource
 from cystviewer.core.segment import Extent
 from cystviewer.study.entry import Entry
 from cystviewer.study.suggestions import latest_run, stored_result
-from cystviewer.ui.layer_data import image_layer, result_layer
+from cystviewer.ui.layer_data import colour_scale, image_layer, result_layer
 from cystviewer.ui.loading import Shown
 from cystviewer.ui.session import Session
 from cystviewer.ui.view import View
@@ -43,6 +43,7 @@ class Canvas(QObject):
         self._worker = Worker(self, "results")
         self.view = View(session)
         self._result: Result | None = None
+        self._scales: dict[str, dict[str, Any]] = {}
         self._fitted: Any = None
         self._wipe = 0.5
         self._complete = self._putting = self._on_scan = False
@@ -198,6 +199,7 @@ class Canvas(QObject):
     def _overlay(self, shown: Shown | None, result: Result | None) -> None:
         if shown is self._session.shown:
             self._result = result
+            self._scales = {name: colour_scale(one) for name, one in result.images.items()} if result else {}
             self._put_results()
             self.result_changed.emit(result)
 
@@ -205,9 +207,13 @@ class Canvas(QObject):
         wanted, shown = {"image"}, self.view.shown
         if shown and self._result and self.shows_pictures and (source := self.image_layer):
             for name, picture in self._result.images.items():
+                if picture.shape[0] != shown.image.shape[0]:
+                    continue  # it does not say which slice it belongs to
                 cut = shown.stack or picture.shape == shown.image.shape
                 data, properties = result_layer(self._on_slice(picture, shown) if cut else picture, source)
-                self._put(f"result {name}", ImageLayer, data, properties | {"name": name})
+                scale = self._scales[name]
+                self._put(f"result {name}", ImageLayer, data, properties | scale | {"name": name})
+                assign(self._layers[f"result {name}"].colorbar, {"visible": bool(scale), "position": "bottom_right"})
                 wanted.add(f"result {name}")
         self._keep_only(wanted)
 
@@ -216,11 +222,13 @@ class Canvas(QObject):
 
         def read(extent: Extent) -> np.ndarray:
             grids = zip(extent, (0, *picture.offset), (1, *picture.scale), picture.shape, strict=False)
-            nearest = (
-                ((np.arange(side.start, side.stop) + 0.5 - offset) / scale).astype(int).clip(0, size - 1)
-                for side, offset, scale, size in grids
-            )
-            return picture.pixels[np.ix_(*nearest)]
+            places = [
+                ((np.arange(side.start, side.stop) + 0.5 - offset) / scale, size) for side, offset, scale, size in grids
+            ]
+            values = picture.pixels[np.ix_(*(at.astype(int).clip(0, size - 1) for at, size in places))]
+            for axis, (at, size) in enumerate(places):
+                values.swapaxes(0, axis)[(at < -0.5) | (at > size + 0.5)] = np.nan if values.dtype.kind == "f" else 0
+            return values
 
         values, alike = self.view.plane.cut(read, self.view.index), picture.shape == shown.image.shape
         if not (alike and (before := self.view.pixels()).shape == values.shape):

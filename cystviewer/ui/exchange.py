@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QObject, QSize, QUrl
@@ -11,6 +12,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QWidget
 
 from cystviewer.models import Context, Section
+from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import now
@@ -18,9 +20,10 @@ from cystviewer.study.review import Review, counted
 from cystviewer.ui.dialogs import Choice, Form
 from cystviewer.ui.session import Session
 from cystviewer.ui.widgets import icon, label, show_sections
-from cystviewer.workflows import exporting
+from cystviewer.workflows import batch, exporting
 from cystviewer.workflows.importing import Incoming, bring_in, prepare_import
 from cystviewer.workflows.tally import Tally
+from cystviewer.workflows.targets import check_target
 
 _EXPORTS = {
     "seg": ("DICOM SEG", ""),
@@ -55,6 +58,9 @@ class Exchange(QObject):
         reports.addSeparator()
         for title, suffix in (("page to print", ".html"), ("table (CSV)", ".csv")):
             reports.addAction(f"My measurements and findings: {title}…", partial(self._choose_measurements, suffix))
+        reports.addSeparator()
+        for title, everyone in (("this patient", False), ("each patient", True)):
+            reports.addAction(f"Staging of {title}…", partial(self._choose_staging, everyone))
         session.study_changed.connect(self._update)
         self._update()
 
@@ -150,6 +156,38 @@ class Exchange(QObject):
     def _choose_measurements(self, suffix: str) -> None:
         if out := self._choose_target("Save the measurements", f"measurements {now().date()}", suffix):
             self.measurements(out)
+
+    def _choose_staging(self, everyone: bool) -> None:
+        if out := self._choose_target("Save the report", f"staging {now().date()}", ".html"):
+            self.staging(out, None if everyone else self._session.entry)
+
+    def choose_table(self, model: LoadedModel, settings: dict[str, Any]) -> None:
+        if out := self._choose_target("Save the table", f"{model.plugin} {now().date()}", ".csv"):
+            self.table(out, model, settings)
+
+    def table(self, out: Path, model: LoadedModel, settings: dict[str, Any]) -> None:
+        """Of this reader alone. The same name again goes on with a table that was cancelled."""
+        review = self._review
+
+        def write(context: Context) -> tuple[int, list[str]]:
+            check_target(review.study, out)
+            rows, errors = 0, list[str]()
+            for one in batch.tabulate(batch.study_cases([review], model), model, settings, out, context):
+                rows, errors = rows + len(one.rows), errors + one.errors
+            return rows, errors
+
+        def done(outcome: tuple[int, list[str]]) -> None:
+            rows, errors = outcome
+            for error in errors:
+                self._session.report(error)
+            self._session.say(f"Wrote {counted(rows, 'row')} to {out}." + f" {len(errors)} failed." * bool(errors))
+
+        self._session.save_now()
+        self._session.model_task.start("Measuring", write, done)
+
+    def staging(self, out: Path, entry: Entry | None) -> None:
+        self._session.save_now()
+        self._write(out, partial(exporting.write_staging, self._review, out, entry))
 
     def measurements(self, out: Path) -> None:
         """Of this reader alone, who may be blind to the others."""

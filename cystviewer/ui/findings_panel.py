@@ -4,15 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
 
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu, QPushButton, QScrollArea, QWidget
 
 from cystviewer.core import CystViewerError, Question
+from cystviewer.models.loaded import LoadedModel
 from cystviewer.reports.measurements import answer_text
 from cystviewer.reports.results import likely_text
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Outline
 from cystviewer.study.suggestions import bearing_on
+from cystviewer.ui.choices import Choices
 from cystviewer.ui.dialogs import Form
 from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
@@ -21,7 +23,9 @@ from cystviewer.workflows.consensus import is_consensus, voters
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, session: Session, segments: Segments) -> None:
+    segment_chosen = Signal(object)
+
+    def __init__(self, session: Session, segments: Segments, model_chosen: Any) -> None:
         super().__init__()
         self._session, self._segments = session, segments
         self.fields: dict[str, Any] = {}
@@ -32,23 +36,25 @@ class FindingsPanel(QWidget):
         self.remove.setMenu(menu)
         menu.aboutToShow.connect(partial(self._list_removable, menu))
         column(self._scroll, row(self.add, self.remove), inside=self)
-        for signal in (segments.changed, session.work_changed):
+        for signal in (segments.changed, session.work_changed, model_chosen):
             signal.connect(self._refresh)
         self._refresh()
 
     def showEvent(self, event: object) -> None:
         self._refresh()
 
+    def _models(self) -> list[LoadedModel]:
+        """Those that bear on this image, and last the chosen one."""
+        shown, models = self._session.shown, self._session.models()
+        chosen = [one for one in models if shown and one.name == self._session.model and one.takes(shown.image)]
+        return [*bearing_on(models, shown.entry, shown.image), *chosen] if shown else []
+
     def _questions(self) -> list[Question]:
-        """The study's own, and those of the models that bear on this image."""
+        """The models', and the study's own."""
         review, shown = self._session.review, self._session.shown
         if not (review and shown):
             return []
-        asked = [
-            one
-            for model in bearing_on(self._session.models(), shown.entry, shown.image)
-            for one in model.model.questions
-        ]
+        asked = [one for model in self._models() for one in model.model.questions_for(shown.image)]
         return list({one.name: one for one in [*asked, *review.study.questions]}.values())
 
     def _refresh(self) -> None:
@@ -58,14 +64,13 @@ class FindingsPanel(QWidget):
         outline = own.find(self._segments.current.id) if own and self._segments.current else None
         self.add.setEnabled(bool(own))
         self.remove.setEnabled(bool(own and own.review.study.questions))
-        if (
-            wanted := (
-                own and (own.review, own.entry),
-                outline and (outline.id, outline.label),
-                questions,
-                [_suggested(own, one) for one in questions if own],
-            )
-        ) != self._built_for:
+        wanted = (
+            own and (own.review, own.entry),
+            outline and own and (outline.id, [(one.id, one.label) for one in own.outlines]),
+            questions,
+            [_suggested(own, one) for one in questions if own],
+        )
+        if wanted != self._built_for:
             self._built_for = wanted
             self._build(own, outline, questions)
         for one in (one for one in questions if own and one.name in self.fields):
@@ -75,7 +80,9 @@ class FindingsPanel(QWidget):
                 self.fields[one.name],
             )
             text = answer_text(answer.value) if answer else ""
-            if isinstance(field, QComboBox):
+            if isinstance(field, Choices):
+                field.show_answer(text)
+            elif isinstance(field, QComboBox):
                 field.setCurrentIndex(max(0, field.findData(text)))
             elif not (field.isModified() and (field.hasFocus() or field.findChild(QTimer).isActive())):
                 field.setText(text)
@@ -83,7 +90,7 @@ class FindingsPanel(QWidget):
     def _build(self, own: Outlining | None, outline: Outline | None, questions: list[Question]) -> None:
         self._session.flushing.emit()
         self.fields, page = {}, QWidget()
-        form = QFormLayout(page, rowWrapPolicy=QFormLayout.RowWrapPolicy.WrapAllRows)
+        form = QFormLayout(page, verticalSpacing=3)
         if not questions:
             form.addRow(
                 label(
@@ -97,14 +104,23 @@ class FindingsPanel(QWidget):
         ):
             if not (own and (asked := [one for one in questions if one.about == about])):
                 continue
-            form.addRow(label(title, bold=True))
+            several = about == "segment" and outline and len(own.outlines) > 1
+            form.addRow(self._segment_list(own, outline) if several else label(title, bold=True))
             if about == "segment" and not outline:
                 form.addRow(label("Draw or select a segment to record its findings.", wrap=True))
                 continue
             for one in asked:
                 self.fields[one.name] = field = self._field(own, one, outline if about == "segment" else None)
-                form.addRow(label(one.text + _votes(own, one) + _suggested(own, one), wrap=True), field)
+                form.addRow(label(one.text + _votes(own, one) + _suggested(own, one), wrap=True))
+                form.addRow(field)
         self._scroll.setWidget(page)
+
+    def _segment_list(self, own: Outlining, selected: Outline | None) -> QComboBox:
+        outlines, names = own.outlines, QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus, styleSheet="font-weight: bold")
+        names.addItems([f"Segment {at} of {len(outlines)}: {one.label}" for at, one in enumerate(outlines, 1)])
+        names.setCurrentIndex(outlines.index(selected) if selected in outlines else -1)
+        names.activated.connect(lambda at: self.segment_chosen.emit(outlines[at]), Qt.ConnectionType.QueuedConnection)
+        return names
 
     def _field(self, own: Outlining, question: Question, outline: Outline | None) -> QWidget:
         """It keeps its own image and segment, so that text which is still being typed goes to no other."""
@@ -126,9 +142,17 @@ class FindingsPanel(QWidget):
             line.editingFinished.connect(finished)
             self._session.flushing.connect(line.editingFinished)
             return line
+        models, answers = self._models()[::-1], question.choices or ("yes", "no")
+        asker = next(
+            (one.model for one in models if question.name in (each.name for each in one.model.questions)), None
+        )
+        pictures = {one: asker.drawing(question.name, one) if asker else None for one in answers}
+        if len(answers) == 2 or any(one is not None for one in pictures.values()):
+            (buttons := Choices(pictures)).chosen.connect(record)
+            return buttons
         choice = QComboBox(focusPolicy=Qt.FocusPolicy.ClickFocus)
         choice.wheelEvent = lambda event: event.ignore()  # scrolling the form must not change an answer
-        for text in ("", *(question.choices or ("yes", "no"))):
+        for text in ("", *answers):
             choice.addItem(text.replace("_", " ") or "not answered", text)
         choice.activated.connect(lambda: record(choice.currentData()))
         return choice
@@ -155,6 +179,8 @@ class FindingsPanel(QWidget):
 
 def _suggested(own: Outlining, question: Question) -> str:
     """It stands beside the form, and answers nothing."""
+    if question.about == "segment" and len(own.outlines) > 1:
+        return ""  # a run's findings do not say which segment they are about
     given = [
         (model, run.findings[question.name])
         for model, run in own.review.runs(own.entry)

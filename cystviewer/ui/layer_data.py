@@ -84,7 +84,15 @@ def result_layer(result: Image, source: ImageLayer) -> tuple[np.ndarray, dict[st
     }
     if result.name == "heatmap":
         properties |= {"colormap": HEAT, "contrast_limits": (0, 1), "interpolation2d": "linear"}
-    return data, properties
+    return data, properties | colour_scale(result)
+
+
+def colour_scale(result: Image) -> dict[str, Any]:
+    """For a map, which is NaN where it has no value. It is empty for any other picture."""
+    if result.pixels.dtype.kind != "f" or result.name == "heatmap" or not (gaps := np.isnan(result.pixels)).any():
+        return {}
+    low, high = (0, 1) if gaps.all() else np.percentile(result.pixels[~gaps], (2, 98)).tolist()
+    return {"colormap": "viridis", "contrast_limits": (low, high if high > low else low + max(1, abs(low)))}
 
 
 def label_array(segments: Sequence[Segment], ndim: int) -> np.ndarray:

@@ -120,8 +120,11 @@ class MasksPanel(QWidget):
         self._refresh()
 
     def _clicked(self, cell: QTreeWidgetItem) -> None:
-        """Go to it."""
-        item, segments = self._items[self.objects.indexOfTopLevelItem(cell)], self._segments
+        self.go_to(self._items[self.objects.indexOfTopLevelItem(cell)])
+
+    def go_to(self, item: Outline | MaskSuggestion | Ruler | None) -> None:
+        """None is the proposal."""
+        segments = self._segments
         if isinstance(item, Outline):
             segments.select(item)
             if measures := segments.measures.get(item.id):

@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtWidgets import QSlider, QTextBrowser, QWidget
 
 from cystviewer.core import Image, Result
-from cystviewer.models import Context, Prepares
+from cystviewer.models import Context, Prepares, Section
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.results import result_sections
 from cystviewer.study.entry import Entry
-from cystviewer.study.review import counted
+from cystviewer.study.review import Review, counted
 from cystviewer.ui import warm_up
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
@@ -21,6 +22,8 @@ from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
 from cystviewer.ui.widgets import ActionButton, column, label, row, sections_html
 from cystviewer.workflows.scan import scan
+
+MOST_ROWS = 60
 
 
 class ModelsPanel(QWidget):
@@ -32,10 +35,12 @@ class ModelsPanel(QWidget):
         self._session, self._canvas, self._boxes = session, canvas, boxes
         self._warm: set[LoadedModel] = set()
         self.chooser, self.details = (ModelChooser(prompted_too=False), QTextBrowser())
-        self.scan_all = self._action(window, "Scan all", "F5", partial(self._scan, True))
+        self.scan_all = self._action(window, "Scan all", "F5", partial(self.scan, True))
         self.scan_all.setToolTip("Every image that this model has not scanned with these settings")
-        self.scan_field = self._action(window, "Scan this one", "F6", partial(self._scan, False))
+        self.scan_field = self._action(window, "Scan this one", "F6", partial(self.scan, False))
         buttons = row(ActionButton(self.scan_all), ActionButton(self.scan_field))
+        self.table = QAction("Table of the chosen model, for all images (CSV)…", self, iconText="Export all…")
+        self.table.setToolTip("A table with a row for each of your segments in this study")
         self.wipe, self._wiping = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50), QWidget()
         self.wipe.setToolTip("The image is left of the line, and the model's picture right of it. H hides that.")
         self.wipe.valueChanged.connect(lambda value: canvas.set_wipe(value / 100))
@@ -63,7 +68,9 @@ class ModelsPanel(QWidget):
     def _chosen(self) -> None:
         self._session.model = self.chooser.model.name if self.chooser.model else ""
         self._by_kind[self._kind] = self.chooser.names.currentIndex()
-        self._canvas.shows_pictures = bool(self.chooser.model and self.chooser.model.model.finds == "pictures")
+        self._canvas.shows_pictures = bool(
+            self.chooser.model and self.chooser.model.model.finds in ("pictures", "findings")
+        )
         self._canvas.show_result()
         self._update()
         self.suited.emit()
@@ -71,6 +78,7 @@ class ModelsPanel(QWidget):
     def _update(self) -> None:
         model, shown = self.chooser.model, self._session.shown
         fits = bool(model and (not shown or model.takes(shown.image)))
+        self.table.setEnabled(bool(model and self._session.entry) and not self._session.model_task.busy)
         for action in (self.scan_all, self.scan_field):
             action.setEnabled(bool(self._session.entry) and fits and not self._session.model_task.busy)
 
@@ -84,7 +92,8 @@ class ModelsPanel(QWidget):
             self._kind = kind
             if kind not in self._by_kind:
                 with self._session.guarded():
-                    merits = [_merit(one.model, shown.image, review.study.models) for one in self.chooser.listings]
+                    used = _used(review, self.chooser.loaded())
+                    merits = [_merit(one.model, shown.image, used) for one in self.chooser.listings]
                     self._by_kind[kind] = merits.index(max(merits)) if merits else -1
             self.chooser.names.setCurrentIndex(self._by_kind.get(kind, 0))
             self.suited.emit()
@@ -98,12 +107,14 @@ class ModelsPanel(QWidget):
                 failed=session.report,
             )
 
-    def _scan(self, everything: bool) -> None:
+    def scan(self, everything: bool, more: dict[str, Any] | None = None) -> None:
         """From the slide on screen onwards, so that its gallery fills first."""
-        session, model, settings = self._session, self.chooser.model, self.chooser.form.values()
+        session, model, settings = self._session, self.chooser.model, self.chooser.form.values() | (more or {})
         review, present, task = session.review, session.entry, session.model_task
+        if task.busy:
+            return
         assert review and present and model
-        entries = [present]
+        entries, frame = [present], None if everything else self._canvas.view.frame
         if everything:
             session.scan_began_on = present
             entries = list(review.study.entries.values())
@@ -113,7 +124,7 @@ class ModelsPanel(QWidget):
         def work(context: Context) -> str:
             scanned = failed = 0
             notes: Counter[str] = Counter()
-            for one in scan(review, entries, model, settings, context, skip_done=everything):
+            for one in scan(review, entries, model, settings, context, frame=frame, skip_done=everything):
                 scanned, failed = scanned + bool(one.result), failed + bool(one.error)
                 if one.result and model not in self._warm:
                     session.device = warm_up.settle(model)
@@ -150,15 +161,29 @@ class ModelsPanel(QWidget):
         if result and model:
             with self._session.guarded(), blaming_model(model.name):
                 sections = result_sections(result, model.model.report_sections(result))
-        self.details.setHtml(sections_html(sections))
+        self.details.setHtml(sections_html([_shortened(one) for one in sections]))
         shown = self._session.shown
         self._wiping.setVisible(
             bool(result and shown and any(one.shape == shown.image.shape for one in result.images.values()))
         )
 
 
+def _shortened(section: Section) -> Section:
+    if len(section.table) <= MOST_ROWS:
+        return section
+    return Section(section.title, f"There are {len(section.table) - 1:,}. Study ▸ Report saves them as a table.")
+
+
+def _used(review: Review, models: list[LoadedModel]) -> list[str]:
+    """Those that have run in this study, or whose form the reader has filled in for a segment."""
+    files = filter(None, map(review.file, review.study.entries.values()))
+    answered = {one.question for file in files for one in file.answers if one.outline}
+    answered -= {one.name for one in review.study.questions}
+    return review.study.models + [one.name for one in models if answered & {each.name for each in one.model.questions}]
+
+
 def _merit(model: LoadedModel | None, image: Image, used: list[str]) -> float:
-    """One that has run in this study comes first, unless it only makes pictures."""
+    """One that is used in this study comes first, unless it only makes pictures."""
     if not (model and model.takes(image)):
         return -1
     with blaming_model(model.name):

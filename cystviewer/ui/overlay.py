@@ -33,6 +33,7 @@ class Overlay(QWidget):
         self.resize(canvas.size())
         for signal in (session.shown_changed, view.plane_changed, view.slice_changed, segments.changed):
             signal.connect(self.redraw)
+        segments.inspected_changed.connect(self.redraw)
         for signal in (view.window_changed, segments.measured, session.work_changed):
             signal.connect(self._repaint_soon)
         camera = viewer.scene.camera.events
@@ -81,11 +82,13 @@ class Overlay(QWidget):
         segments, view = self._segments, self._view
         if self._shades is None:
             snapshot, current = segments.snapshot, segments.current and segments.current.id
+            style = "hollow" if segments.inspected else "current"
             masks: list[tuple[Any, str, Any]] = [(one.mask, one.colour, one.style) for one in snapshot.extras]
             if not (segments.comparison and snapshot.extras):
                 own = sorted(snapshot.masks.items(), key=lambda pair: pair[0].id == current)
-                masks += [(mask, one.colour, "current" if one.id == current else "other") for one, mask in own]
+                masks += [(mask, one.colour, style if one.id == current else "other") for one, mask in own]
                 masks += [(mask, SUGGESTED, "suggested") for mask in snapshot.suggested.values()]
+            masks += [(one.mask, one.colour, one.style) for one in segments.inspected]
             masks += [(segments.proposal.segment, SUGGESTED, "suggested")] if segments.proposal else []
             fresh = snapshot.shown is view.shown
             self._shades = [
@@ -122,7 +125,7 @@ class Overlay(QWidget):
         assert view.shown
         image, plane = view.shown.image, view.plane
         paint_letters(painter, area, screen, plane.letters)
-        for at, one in enumerate(self._segments.snapshot.extras):
+        for at, one in enumerate([*self._segments.snapshot.extras, *self._segments.inspected]):
             write(painter, area.adjusted(area.width() * 0.55, 17 * at, 0, 0), one.legend, Align.AlignRight, one.colour)
         if not view.shown.stack:
             return

@@ -1,6 +1,7 @@
 """The panels, docked around napari's canvas."""
 
 from contextlib import suppress
+from functools import partial
 
 import napari
 from qtpy.QtCore import Qt, QTimer
@@ -9,6 +10,7 @@ from qtpy.QtWidgets import QPushButton, QSizePolicy, QTabWidget, QWidget
 from cystviewer.ui.annotate_panel import AnnotatePanel
 from cystviewer.ui.findings_panel import FindingsPanel
 from cystviewer.ui.gallery import Gallery
+from cystviewer.ui.inspector import Inspector
 from cystviewer.ui.masks_panel import MasksPanel
 from cystviewer.ui.models_panel import ModelsPanel
 from cystviewer.ui.offer import Offer
@@ -46,7 +48,14 @@ class ReviewPanel(QTabWidget):
             actions,
             SuggestionBox(session, space.segments, actions, self.models),
         )
-        self.findings = FindingsPanel(session, space.segments)
+        self.findings = FindingsPanel(session, space.segments, self.models.suited)
+        self.findings.segment_chosen.connect(self.masks.go_to)
+        self.inspector = Inspector(session, space.segments, self.models.chooser)
+        self.inspector.run_wanted.connect(partial(self.models.scan, False))
+        self.inspector.figures.buttons.addWidget(ActionButton(self.models.table))
+        self.models.table.triggered.connect(self._export_table)
+        commands.exchange.menus[-1].addAction(self.models.table)
+        space.window.centralWidget().layout().addWidget(self.inspector)
         self.results = ResultsPanel(session, space.canvas, space.boxes, space.segments)
         tabs = (self.annotate, self.masks, self.findings, self.models, self.results)
         for title, tab in zip(("Boxes", "Masks", "Findings", "Models", "Results"), tabs, strict=True):
@@ -73,26 +82,39 @@ class ReviewPanel(QTabWidget):
             for dock in space.layer_panels:
                 space.window.tabifyDockWidget(self.docks[0], dock)
             QTimer.singleShot(0, self.docks[0].raise_)
-        for dock in self.docks:
-            self.destroyed.connect(dock.deleteLater)
+        for part in (*self.docks, self.inspector):
+            self.destroyed.connect(part.deleteLater)
         self._outlining: bool | None = None
         self._tool: object = None
         self.currentChanged.connect(self._tab_changed)
         self.models.suited.connect(self._arrange)
+        session.shown_changed.connect(self._show_inspector)
         space.masks.tool_changed.connect(self._show_tool)
         space.boxes.tool_changed.connect(self._show_tool)
         self._arrange()
 
+    def _export_table(self) -> None:
+        if model := self.models.chooser.model:
+            self.workspace.commands.exchange.choose_table(model, self.models.chooser.form.values())
+
     def _arrange(self) -> None:
         """Scans are outlined and slides boxed, unless the model or the reader chooses otherwise."""
         shown, model = self.workspace.session.shown, self.models.chooser.model
-        outlining = bool(shown and (shown.image.is_scan or (model and model.model.finds == "segments")))
+        outlining = bool(shown and (shown.image.is_scan or (model and model.model.finds in ("segments", "findings"))))
         self.worklist.set_outlining(bool(outlining and shown and not shown.image.is_scan))
         if shown and outlining != self._outlining:
             self._outlining = outlining
             if self.currentWidget() in (self.annotate, self.masks):
                 self.setCurrentWidget(self.masks if outlining else self.annotate)
             self._show_gallery()
+        self._show_inspector()
+
+    def _show_inspector(self) -> None:
+        """A model with a form shows beside that, and leaves outlining its room."""
+        model, tab = self.inspector.model, self.currentWidget()
+        self.inspector.setVisible(
+            bool(model and (tab in (self.findings, self.models) or (tab is self.masks and not model.model.questions)))
+        )
 
     def _show_tool(self) -> None:
         space = self.workspace
@@ -110,6 +132,7 @@ class ReviewPanel(QTabWidget):
                 space.masks.choose(None)
             if boxes.layer is not None and (boxes.layer.mode == "pan_zoom") != (boxes.resting_mode == "pan_zoom"):
                 boxes.set_tool(boxes.resting_mode)
+        self._show_inspector()
         self._show_gallery()
 
     def _show_gallery(self) -> None:

@@ -30,6 +30,8 @@ class Pointer(QObject):
     escaped = Signal()
     drawing = Signal()
     width_changed = Signal()
+    picked = Signal(object)
+    """A voxel was clicked with no tool in hand."""
 
     def __init__(self, viewer: Any, session: Session, view: View, overlay: Overlay, options: Options) -> None:
         super().__init__(session)
@@ -66,11 +68,13 @@ class Pointer(QObject):
 
     def _press(self, event: Any, screen: Screen) -> bool:
         tool, button = self._overlay.tool, event.button()
-        if self._held or (button == Button.LeftButton and (not tool or self._space)):
-            return bool(self._held)
-        self._overlay.parent().setFocus()
+        if self._held:
+            return True
         self._start = self._last = event.position()
         self._moved, point = False, screen.on_slice(event.position())
+        if button == Button.LeftButton and (not tool or self._space):
+            return False
+        self._overlay.parent().setFocus()
         if tool and button == Button.LeftButton:
             self._session.say("")
             self.drawing.emit()
@@ -95,6 +99,9 @@ class Pointer(QObject):
 
     def _release(self, event: Any, screen: Screen) -> bool:
         if event.button() != self._held:
+            clicked = event.button() == Button.LeftButton and not (self._moved or self._overlay.tool)
+            if clicked and (voxel := self._view.voxel_at(screen.on_slice(event.position()))):
+                self.picked.emit(voxel)
             return bool(self._held)
         held, self._held, tool = self._held, None, self._overlay.tool
         if held == Button.RightButton and isinstance(tool, Prompt) and not self._moved:

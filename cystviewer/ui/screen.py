@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter
 
-Style = Literal["current", "other", "suggested", "filled", "hatched"]
-_FILL = {"current": 46, "other": 0, "suggested": 32, "filled": 120, "hatched": 150}
+Style = Literal["current", "hollow", "other", "suggested", "filled", "hatched", "tinted"]
+_FILL = {"current": 46, "hollow": 0, "other": 0, "suggested": 32, "filled": 120, "hatched": 150, "tinted": 60}
 """Of 255."""
 
 
@@ -61,9 +61,11 @@ class Screen:
         if not (width and (found := self.warped(mask[y : y + height, x : x + width], (y, x)))):
             return
         inside, corner = found
-        thick = 5 if shade.style in ("current", "suggested") else 3
+        thick = 5 if shade.style in ("current", "hollow", "suggested") else 3
         edge = inside - cv2.erode(inside, np.ones((thick, thick), np.uint8))
-        if shade.style in ("suggested", "hatched"):
+        if shade.style == "tinted":
+            edge *= 0
+        elif shade.style in ("suggested", "hatched"):
             stripes = np.add.outer(*(np.arange(size).astype(np.uint8) for size in inside.shape))
             if shade.style == "suggested":
                 edge &= stripes % 16 < 10

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from cachetools import LRUCache
 from qtpy.QtCore import QObject, Signal
 
 from cystviewer.analysis.measuring import Measures, SliceMeasures, combined, slice_measures
 from cystviewer.core import FileError, Segment
+from cystviewer.core.segment import extent_of, size_of
 from cystviewer.models import Context
 from cystviewer.reports.measurements import derived
 from cystviewer.study.entry import Entry
@@ -58,6 +60,7 @@ class Proposal(NamedTuple):
 class Segments(QObject):
     changed = Signal()
     measured = Signal()
+    inspected_changed = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -73,6 +76,8 @@ class Segments(QObject):
         """For each image: the latest last, and the earlier ones for undo."""
         self.comparison: Callable[[Entry], Sequence[Extra]] | None = None
         """Shown in place of the reader's own segments."""
+        self.inspected: Sequence[Extra] = ()
+        """What a model finds inside the selected one."""
         self._slabs: LRUCache[Any, list[SliceMeasures]] = LRUCache(2000)
         self._wholes: LRUCache[Any, Measures | None] = LRUCache(600)
         self._extras: tuple[object, Sequence[Extra]] = (None, ())
@@ -125,6 +130,19 @@ class Segments(QObject):
         self.current = outline
         self.label = outline.label if outline else self.label
         self.changed.emit()
+
+    def select_at(self, voxel: tuple[int, int, int]) -> None:
+        """The smallest segment there, so that a cyst can be picked inside its organ."""
+        there = [
+            (one, mask) for one, mask in self.snapshot.masks.items() if mask.read(extent_of(voxel, (1, 1, 1))).any()
+        ]
+        if there:
+            self.select(min(there, key=lambda pair: np.prod(size_of(pair[1].extent)))[0])
+
+    def show_inspected(self, extras: Sequence[Extra]) -> None:
+        if extras or self.inspected:
+            self.inspected = extras
+            self.inspected_changed.emit()
 
     def target(self) -> Outline:
         if not self.current:

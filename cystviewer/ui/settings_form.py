@@ -1,5 +1,6 @@
 """Choosing a model, with a form made from its settings."""
 
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Signal
@@ -16,6 +17,8 @@ from cystviewer.ui.widgets import button, column, label, row, show_sections
 class SettingsForm(QWidget):
     """Numbers are typed as text, and checked by the same rules as `--set`."""
 
+    edited = Signal()
+
     def __init__(self, settings: type[Settings]) -> None:
         super().__init__()
         self._settings = {setting.name: setting for setting in settings.described()}
@@ -25,6 +28,8 @@ class SettingsForm(QWidget):
         for name, field in self.fields.items():
             field.setToolTip(self._settings[name].description)
             form.addRow(label(self._settings[name].title), field)
+            done = next(name for name in ("toggled", "currentIndexChanged", "editingFinished") if hasattr(field, name))
+            getattr(field, done).connect(lambda *_: self.edited.emit())
 
     def values(self) -> dict[str, Any]:
         """An empty field leaves its setting at the default."""
@@ -39,7 +44,28 @@ class SettingsForm(QWidget):
         return values
 
 
+class _PresetOrFile(QComboBox):
+    def __init__(self, setting: Setting) -> None:
+        super().__init__()
+        for name in setting.presets:
+            self.addItem(name, name)
+        self.addItem("A file…", setting.default)
+        self.setCurrentIndex(self.findData(setting.default))
+        self.activated.connect(self._browse)
+
+    def _browse(self, at: int) -> None:
+        if at == self.count() - 1:
+            self.choose(QFileDialog.getOpenFileName(self, "Choose a file")[0] or self.itemData(at))
+
+    def choose(self, value: str) -> None:
+        if self.findData(value) < 0:
+            self.insertItem(self.count() - 1, Path(value).name, value)
+        self.setCurrentIndex(self.findData(value))
+
+
 def _field(setting: Setting) -> Any:
+    if setting.presets:
+        return _PresetOrFile(setting)
     if setting.kind == "boolean":
         return QCheckBox(checked=bool(setting.default))
     if not setting.choices:
@@ -59,6 +85,8 @@ class ModelChooser(QWidget):
     """A plugin that fails to load is listed with its error."""
 
     changed = Signal()
+    edited = Signal()
+    """One of its settings."""
 
     def __init__(self, prompted_too: bool = True) -> None:
         super().__init__()
@@ -91,6 +119,7 @@ class ModelChooser(QWidget):
         self.listings.append(listing)
         self._forms.append(SettingsForm(listing.model.model.settings if listing.model else Settings))
         self._layout.addWidget(self._forms[-1])
+        self._forms[-1].edited.connect(self.edited)
         self.names.addItem(listing.name if listing.model else f"{listing.name} (does not load)")
 
     def _show(self) -> None:

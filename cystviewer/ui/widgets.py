@@ -104,10 +104,13 @@ def sections_html(sections: Sequence[Section]) -> str:
     for section in sections:
         parts.append(f"<h4>{escape(section.title)}</h4>" if section.title else "")
         parts += [f"<p style='margin: 3px 0'>{escape(line)}</p>" for line in section.text.splitlines()]
+        wide = section.table and len(section.table[0]) > 3 and max(len(cell_text(one)) for one in section.table[0]) < 12
+        style = "padding-right: 7px" + "; white-space: nowrap" * bool(wide)  # it scrolls, and breaks no word
         rows = (
-            "".join(f"<{tag} align=left style='padding-right: 7px'>{escape(cell_text(cell))}</{tag}>" for cell in cells)
+            "".join(f"<{tag} align=left style='{style}'>{escape(cell_text(cell))}</{tag}>" for cell in cells)
             for at, cells in enumerate(section.table)
             for tag in ["td" if at else "th"]
+            if at or any(cells)
         )
         parts.append(f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>" if section.table else "")
     return "".join(parts)
@@ -123,12 +126,16 @@ def show_sections(parent: QWidget, title: str, sections: Sequence[Section]) -> Q
     return dialog
 
 
-def icon(pixels: np.ndarray) -> QIcon:
-    """Of 8-bit grey or RGB. Selecting its item does not tint it."""
+def pixmap(pixels: np.ndarray) -> QPixmap:
+    """Of 8-bit grey or RGB."""
     kind = QImage.Format.Format_RGB888 if pixels.ndim == 3 else QImage.Format.Format_Grayscale8
     data = pixels.tobytes()
-    picture = QPixmap.fromImage(QImage(data, pixels.shape[1], pixels.shape[0], len(data) // len(pixels), kind).copy())
-    made = QIcon(picture)
+    return QPixmap.fromImage(QImage(data, pixels.shape[1], pixels.shape[0], len(data) // len(pixels), kind).copy())
+
+
+def icon(pixels: np.ndarray) -> QIcon:
+    """Selecting its item does not tint it."""
+    made = QIcon(picture := pixmap(pixels))
     made.addPixmap(picture, QIcon.Mode.Selected)
     return made
 

@@ -41,6 +41,7 @@ class Workspace(QObject):
         self.masks = MaskActions(window, session, view, self.segments, self.overlay, options)
         self.viewing = ViewActions(window, session, view)
         self.overlay.resized.connect(self.canvas.refit, Qt.ConnectionType.QueuedConnection)
+        self.pointer.picked.connect(self.segments.select_at)
         self.pointer.escaped.connect(self.masks.pan.trigger)
         self.pointer.width_changed.connect(self.masks.tool_changed)
         self.pointer.drawing.connect(self.viewing.stop)

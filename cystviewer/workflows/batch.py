@@ -1,8 +1,6 @@
 """Running a model over a list of files or a study, into one table that a stopped run can add to."""
 
-import csv
 import hashlib
-import io
 import json
 import re
 import time
@@ -16,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Image, Region, Result, Segment, UsageError
-from cystviewer.core.errors import blaming
-from cystviewer.formats import tables
 from cystviewer.formats.atomic import write_atomically
-from cystviewer.formats.images import open_image
+from cystviewer.formats.case_lists import IMAGE, MASK, read_list
 from cystviewer.formats.limits import annotation_bytes
 from cystviewer.formats.masks.reading import read_masks
+from cystviewer.formats.tables import Row, read_rows, table_bytes
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.reports.measurements import answer_text
@@ -32,9 +29,7 @@ from cystviewer.study.review import Review
 RECORD, NOTES, ERROR = "diagnostics_run", "diagnostics_notes", "error"
 """The first holds digests of the settings, of which image it is, of all that was read, and of the row itself."""
 READ_AHEAD = 2
-_IMAGE, _MASK = ("image", "file", "filename", "path"), ("mask",)
 _NUMBER = re.compile(r"[-+]\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
-Row = dict[str, str]
 Note = Callable[[str], None]
 
 
@@ -66,26 +61,12 @@ class Done:
         return [row[ERROR] for row in self.rows if row.get(ERROR)]
 
 
-def is_list(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv")
-
-
 def listed_cases(path: Path, model: LoadedModel) -> list[Case]:
-    """From columns `Image`, `Mask` and `Label`, as in PyRadiomics. Paths start at the list's own folder."""
-    cases = []
-    for line, row in _read(path, [_IMAGE, _MASK] if model.model.takes_segments else [_IMAGE]):
-        name, mask_name = (_cell(row, titles) for titles in (_IMAGE, _MASK))
-        image, mask = (path.parent / one.replace("\\", "/") if one else None for one in (name, mask_name))
-        # Only so spelled: a column `label` is a case's class.
-        own = {"label": row["Label"]} if row.get("Label") and "label" in model.model.settings.model_fields else {}
-        lacks = "image" if not image else "mask" if model.model.takes_segments and not mask else ""
-        fault = f"it names no {lacks}" if lacks else ""
-        if row.get("Label_channel", "").strip("0"):
-            fault = "Label_channel is not honoured; give the segment's name as the Label"
-        load = partial(_refuse, FileError(path, f"line {line}: {fault}")) if fault else partial(_opened, image, mask)
-        cases.append(Case(name, row, load, name, (_file_state(image), _file_state(mask)), own))
-    if not cases:
-        raise FileError(path, "lists no images")
+    cases, needs_mask = [], model.model.takes_segments
+    for one in read_list(path, needs_mask):
+        name, state = one.cell(IMAGE), (_file_state(one.path(IMAGE)), _file_state(one.path(MASK)))
+        own = {"label": one.label} if one.label and "label" in model.model.settings.model_fields else {}
+        cases.append(Case(name, one.row, partial(one.load, needs_mask), name, state, own))
     return cases
 
 
@@ -111,24 +92,11 @@ def study_cases(reviews: Sequence[Review], model: LoadedModel, mask: Path | None
     return cases
 
 
-def _cell(row: Row, titles: Sequence[str]) -> str:
-    return next((text for wanted in titles for title, text in row.items() if tables._plain(title) == wanted), "")
-
-
 def _file_state(path: Path | None) -> object:
     with suppress(OSError, ValueError):
         files = sorted(path.rglob("*")) if path and path.is_dir() else [path] if path else []
         return [(one.st_size, one.st_mtime_ns) for one in map(Path.stat, files)]
     return None
-
-
-def _refuse(error: FileError, note: Note) -> Any:
-    raise error
-
-
-def _opened(path: Any, mask: Path | None, note: Note) -> tuple[Image, Sequence[Segment]]:
-    image = open_image(path)
-    return image, read_masks(mask, "segment").place(image, note) if mask else ()
 
 
 def _from_study(own: Outlining, name: str, mask: Path | None, note: Note) -> tuple[Image, Sequence[Segment]]:
@@ -243,7 +211,7 @@ def _earlier(out: Path, run: str, keys: Sequence[str], context: Context) -> dict
         return FileError(out, f"{cause}, so it is kept; choose another name")
 
     try:
-        rows = [row for _, row in _read(out, [(tables._plain(RECORD),)])]
+        rows = [row for _, row in read_rows(out, lambda titles: RECORD in titles, RECORD)]
     except FileError as error:
         raise refusal("is not a table from an earlier run") from error
     found: dict[str, list[Row]] = {}
@@ -268,18 +236,4 @@ def _save(out: Path, keys: Sequence[str], table: Mapping[str, list[Row]]) -> Non
     header.append(RECORD)
     # A signed number is no formula, and must not get the apostrophe that such text does.
     cells = ([UserString(one) if _NUMBER.fullmatch(one := row.get(key, "")) else one for key in header] for row in rows)
-    write_atomically(out, tables.table_bytes(header, cells))
-
-
-def _read(path: Path, needed: Sequence[Sequence[str]]) -> list[tuple[int, Row]]:
-    """Every column, under its own title. The header has one of each set of `needed` spellings."""
-    with blaming(path, "is not a valid CSV file in UTF-8"):
-        lines = list(io.StringIO(annotation_bytes(path).decode("utf-8-sig"), newline=""))
-        for start, line in enumerate(lines[: tables._HEADER_WITHIN]):
-            for separator in ",;\t|":
-                titles = [
-                    one.strip() for one in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                ]
-                if all(set(map(tables._plain, titles)).intersection(one) for one in needed):
-                    return list(tables._rows(path, lines, start, separator, [one or None for one in titles]))
-    raise FileError(path, f"has no header line with the columns {', '.join(one[0].capitalize() for one in needed)}")
+    write_atomically(out, table_bytes(header, cells))

@@ -9,7 +9,7 @@ import tifffile
 from cystviewer.analysis.display import shown
 from cystviewer.core import FileError, Image, Result
 from cystviewer.formats.atomic import write_atomically
-from cystviewer.formats.dicom.writing import ultrasound_bytes
+from cystviewer.formats.dicom.writing import ct_files, ultrasound_bytes
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.models.registry import list_models
@@ -38,13 +38,16 @@ def make_demo(folder: Path, context: Context, device: str = "auto") -> dict[str,
     models.sort(key=lambda one: one.model.finds != "boxes")  # the study's first label is the usual one for boxes
     cases = {model: dict(_write_cases(model, folder, context)) for model in models}
     review, scores = Review(Study(folder), TRUTH), {}
+    entries = {entry.path: entry for entry in review.study.entries.values()}
     for at, (model, truth) in enumerate(cases.items()):
         if truth:
             incoming = Incoming()
             for key, found in truth.items():
-                incoming.add(review.study.entries[key], found.boxes, found.segments)
+                incoming.add(entries[review.study.root / key], found.boxes, found.segments)
             review.study.add_labels(box.label for found in truth.values() for box in found.boxes)
             bring_in(review, incoming)
+            if model.model.finds == "findings":  # it would be scored on the very signs that it is given
+                continue
             part = context.part(at / len(cases), (at + 1) / len(cases))
             for scanned in scan(review, list(incoming.boxes), model, {}, part, skip_done=True):
                 if scanned.error:
@@ -57,6 +60,12 @@ def _write_cases(model: LoadedModel, folder: Path, context: Context) -> Iterator
     with blaming_model(model.name):
         for case in model.model.demo_cases():
             context.progress(0, "drawing images")
+            if case.image.modality == "CT":
+                for at, content in enumerate(ct_files(case.image, f"Drawn {Path(case.name).parent}", NOTICE), 1):
+                    if not (path := folder / case.name / f"{at:03}.dcm").exists():
+                        write_atomically(path, content, durable=False)
+                yield case.name, case.truth
+                continue
             is_scan = case.image.modality == "US"
             if not (folder / (key := f"{case.name}.{'dcm' if is_scan else 'tif'}")).exists():
                 content = (

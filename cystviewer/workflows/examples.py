@@ -1,30 +1,33 @@
-"""The labelled images that a model trains on: a reader's work in a study, or a table that lists them."""
+"""The labelled images that a model trains on: a reader's work in a study, a table, or class folders."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
-from cystviewer.core import FileError, Finding, Result
+from cystviewer.core import FileError, Finding, Image, Result
 from cystviewer.core.errors import blaming
 from cystviewer.formats.images import open_image
 from cystviewer.formats.masks.reading import open_segments
 from cystviewer.formats.references import SUFFIXES, stem
-from cystviewer.formats.tables import read_table
+from cystviewer.formats.tables import is_table, read_table
 from cystviewer.formats.walking import files_below
-from cystviewer.models import Example
+from cystviewer.models import Context, Example, Lesion
+from cystviewer.study.entry import author_key
+from cystviewer.study.lesions import lesions_of, subject_of
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.study import Study
+from cystviewer.workflows.class_folders import LABEL, class_folder_examples
 from cystviewer.workflows.exporting import review_by
 
 TABLE = "labels.csv"
-LABEL = "label"
-"""The finding that holds a table's class."""
 _COLUMNS = {
     "file": ("image", "filename", "path"),
     "id": (),
     "mask": (),
-    "label": ("class", "type"),
+    "label": ("class", "type", "stage"),
     "label_name": (),
     "patient": ("patient_id", "block", "group"),
     "fold": (),
@@ -32,26 +35,33 @@ _COLUMNS = {
 
 
 def reviewed_examples(review: Review) -> Iterator[Example]:
-    """A folder of slides or of one patient's pictures stays on one side. Loose ones each count as a patient."""
     for entry in review.study.entries.values():
         if review.state(entry) == "reviewed":
             with suppress(FileError):
                 own = Outlining(review, entry)
                 truth = Result([mark.box for mark in review.marks(entry)], [], own.segments(), own.findings())
-                yield Example(
-                    review.study.image(entry),
-                    truth,
-                    entry.patient or (len(review.study.slides) > 1 and entry.slide) or entry.key,
-                )
+                yield Example(review.study.image(entry), truth, subject_of(review.study, entry).patient)
 
 
-def examples_in(
-    data: Path, reader: str | None, annotations: Path | None, note: Callable[[str], None]
-) -> Iterator[Example]:
-    table = data if data.suffix.lower() in (".csv", ".tsv") else data / TABLE
+def with_data(context: Context, data: Path, reader: str | None, annotations: Path | None) -> Context:
+    """A context whose examples and lesions are those of `data`. Nothing is read until a model asks."""
+    table = data if is_table(data) else data / TABLE
     if table.is_file():
-        return _listed(table, note)
-    return reviewed_examples(review_by(Study(data, annotations), reader))
+        return replace(context, examples=partial(_listed, table, context.note))
+    study = cache(partial(Study, data, annotations))
+
+    def examples() -> Iterator[Example]:
+        if study().readers or reader:
+            return reviewed_examples(review_by(study(), reader))
+        return class_folder_examples(study(), context.note)
+
+    def others() -> Iterator[Lesion]:
+        names = (name for name in study().readers if author_key(name) != author_key(review_by(study(), reader).reader))
+        return (lesion for name in names for lesion in lesions_of(Review(study(), name)))
+
+    return replace(
+        context, examples=examples, lesions=lambda: lesions_of(review_by(study(), reader)), others_lesions=others
+    )
 
 
 def _listed(table: Path, note: Callable[[str], None]) -> Iterator[Example]:
@@ -74,6 +84,12 @@ def _listed(table: Path, note: Callable[[str], None]) -> Iterator[Example]:
             truth = Result(
                 segments=open_segments(mask, image) if mask else [], findings={LABEL: Finding(label)} if label else {}
             )
-            yield Example(image, truth, row.get("patient") or path.name, row.get("fold") or None)
+            yield Example(image, truth, row.get("patient") or _patient_of(image) or str(path), row.get("fold") or None)
         except FileError as error:
             note(f"{table.name}, line {line} is left out. {error}")
+
+
+def _patient_of(image: Image) -> str:
+    from cystviewer.formats.dicom.series import series_of
+
+    return series.patient if (series := series_of(image)) else ""

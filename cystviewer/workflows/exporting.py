@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -11,19 +11,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from cystviewer.core import FileError, Image, UsageError
+from cystviewer.core import CystViewerError, FileError, Image, UsageError
 from cystviewer.formats.boxes import coco, table
 from cystviewer.formats.boxes.names import export_stems
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask
 from cystviewer.formats.copies import without_names
 from cystviewer.formats.masks import rle
-from cystviewer.models import Context
+from cystviewer.models import Context, Section
 from cystviewer.reports.cases import case_sections
 from cystviewer.reports.measurements import measured_rows, measurements_csv, outlined_images
 from cystviewer.reports.page import page
+from cystviewer.reports.patients import patient_pages
 from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
 from cystviewer.study.aliases import aliases, public_names
 from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.lesions import subject_of
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, counted
@@ -158,10 +160,12 @@ def _as_table(case: Case, review: Review) -> tuple[list[BoxedImage], list[dict[s
     return boxed, list(measured_rows(case.stem, Outlining(review, case.entry), case.image))
 
 
-def write_sheet(reviews: list[Review], out: Path, day: date | None = None) -> str:
+def write_sheet(reviews: list[Review], out: Path, day: date | None = None, more: Sequence[Section] = ()) -> str:
     """The slides' results. Like the next two it writes HTML or, if the name ends so, CSV, and says what it wrote."""
     lines, study = sheet_lines(reviews, day), reviews[0].study
-    write_file(out, sheet_csv(lines) if _is_table(study, out) else sheet_html(lines, study.root.name, day).encode())
+    write_file(
+        out, sheet_csv(lines) if _is_table(study, out) else sheet_html(lines, study.root.name, day, more).encode()
+    )
     return counted(len(lines), "slide")
 
 
@@ -171,21 +175,35 @@ def write_measurements(reviews: list[Review], out: Path, context: Context) -> st
     if _is_table(reviews[0].study, out):
         write_file(out, measurements_csv(worked, context))
     else:
-        sections = case_sections(worked, context)
+        sections = _outline_sections(reviews, context)
         write_file(out, page("Outlines and measurements", sections, "DICOM images go by their aliases.").encode())
     return counted(len(worked), "outlined image")
 
 
+def _outline_sections(reviews: list[Review], context: Context) -> list[Section]:
+    pages = [one for review in reviews for one in patient_pages(review, context.part(0, 0.4))]
+    return [*itertools.chain(*pages), *case_sections(outlined_images(reviews), context.part(0.4, 1))]
+
+
+def write_staging(review: Review, out: Path, entry: Entry | None, context: Context) -> str:
+    """The page of that image's patient, or of each patient."""
+    check_target(review.study, out)
+    if not (pages := patient_pages(review, context, subject_of(review.study, entry).patient if entry else None)):
+        raise CystViewerError(f"You have staged no cyst {'of this patient' if entry else 'in this study'} yet.")
+    write_file(out, page("Staging report", [*itertools.chain(*pages)], "DICOM patients go by their aliases.").encode())
+    return f"the staging of {counted(len(pages), 'patient')}"
+
+
 def write_report(reviews: list[Review], out: Path, day: date | None = None, context: Context | None = None) -> str:
-    """Whichever of the two suits the study: the measurements, unless someone has counted or signed a slide."""
-    lines = sheet_lines(reviews)
-    if (
-        day
-        or any(summary.history or summary.counts for _, summary in lines)
-        or (lines and not outlined_images(reviews))
-    ):
+    """The slides, where someone has counted or signed one, and else the measurements. A page can hold both."""
+    lines, context = sheet_lines(reviews), context or Context()
+    slides, worked = any(summary.history or summary.counts for _, summary in lines), outlined_images(reviews)
+    if not (day or slides or (lines and not worked)):
+        return write_measurements(reviews, out, context)
+    if day or not worked or _is_table(reviews[0].study, out):
         return write_sheet(reviews, out, day)
-    return write_measurements(reviews, out, context or Context())
+    written = write_sheet(reviews, out, None, _outline_sections(reviews, context))
+    return f"{written} and {counted(len(worked), 'outlined image')}"
 
 
 def _is_table(study: Study, out: Path) -> bool:

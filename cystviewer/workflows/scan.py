@@ -12,6 +12,7 @@ from cystviewer.formats.masks.reading import open_segments
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.lesions import lent
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.suggestions import latest_run, recorded_settings, store_failure, store_result
@@ -35,6 +36,7 @@ def scan(
     *,
     mask: Path | None = None,
     findings: dict[str, Finding] | None = None,
+    frame: int | None = None,
     skip_done: bool = False,
 ) -> Iterator[Scanned]:
     """One image at a time, so memory does not grow with their number. A failure ends that image alone."""
@@ -42,7 +44,7 @@ def scan(
     model.model.settings.checked(settings)
     context = replace(context, examples=partial(reviewed_examples, review))
     for at, entry in enumerate(entries):
-        part = context.part(at / len(entries), (at + 1) / len(entries), f"{at + 1}/{len(entries)}")
+        part = lent(context, review, entry).part(at / len(entries), (at + 1) / len(entries), f"{at + 1}/{len(entries)}")
         part.progress(0)
         try:
             image = study.image(entry)
@@ -57,7 +59,9 @@ def scan(
                 outcome = Scanned(entry)
             else:
                 segments = open_segments(mask, image) if mask else own.segments() if model.model.takes_segments else ()
-                outcome = Scanned(entry, model.run(image, segments, findings=answers, context=part, **settings))
+                outcome = Scanned(
+                    entry, model.run(image, segments, findings=answers, on_screen=frame, context=part, **settings)
+                )
                 assert outcome.result
                 store_result(study, entry, model, record, outcome.result)
         except (Cancelled, UsageError):

@@ -1,10 +1,9 @@
 """Training a model into a folder that `load_model` opens, and comparing its methods."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,11 @@ from cystviewer.core import FileError, UsageError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.formats.tables import table_bytes
-from cystviewer.models import Compared, Compares, ComparisonJob, Context, Example, Trained, TrainingJob, Trains
+from cystviewer.models import Compared, Compares, ComparisonJob, Context, Trained, TrainingJob, Trains
 from cystviewer.models.card import Manifest
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.page import page
-from cystviewer.workflows.examples import examples_in
+from cystviewer.workflows.examples import with_data
 
 CHECKPOINTS = "checkpoints"
 
@@ -35,14 +34,18 @@ def train(
     """The same call resumes a run that was stopped. A finished model is never overwritten."""
     if not isinstance(model.model, Trains):
         raise UsageError(f"The model {model.name} cannot be trained.")
-    checked, examples = model.model.training_settings.checked(settings), _source(data, whose or Whose(), context)
-    context = replace(context, wanted_device=model.device, examples=examples)
+    checked = model.model.training_settings.checked(settings)
+    context = _source(data, whose or Whose(), replace(context, wanted_device=model.device))
     with _resumable(model, out) as checkpoints:
         trained = model.model.train(TrainingJob(data, out, checkpoints, checked, context))
-        Manifest(plugin=model.plugin, card=trained.card, values=dict(trained.values)).write(out)
-        report = page(trained.card.title, [*trained.card.sections(), *trained.sections])
-        write_atomically(out / "report.html", report.encode())
+        _describe(model, trained, out)
     return trained
+
+
+def _describe(model: LoadedModel, trained: Trained, folder: Path) -> None:
+    Manifest(plugin=model.plugin, card=trained.card, values=dict(trained.values)).write(folder)
+    report = page(trained.card.title, [*trained.card.sections(), *trained.sections])
+    write_atomically(folder / "report.html", report.encode())
 
 
 def compare_methods(
@@ -56,14 +59,12 @@ def compare_methods(
     """Writes the ranking as a page and as a table. It resumes as `train` does."""
     if not isinstance(model.model, Compares):
         raise UsageError(f"The model {model.name} has no methods to compare.")
-    checked, sources = (
-        model.model.comparison_settings.checked(settings),
-        [_source(one, whose or Whose(), context) for one in data],
-    )
+    checked, context = model.model.comparison_settings.checked(settings), replace(context, wanted_device=model.device)
+    sources = [(one, _source(one, whose or Whose(), context)) for one in data]
     with _resumable(model, out) as checkpoints:
-        compared = model.model.compare(
-            ComparisonJob(sources, out, checkpoints, checked, replace(context, wanted_device=model.device))
-        )
+        compared = model.model.compare(ComparisonJob(sources, out, checkpoints, checked, context))
+        for name, trained in compared.models.items():
+            _describe(model, trained, out / name)
         header = list(dict.fromkeys(name for row in compared.rows for name in row))
         write_atomically(
             out / "ranking.csv", table_bytes(header, ([row.get(name) for name in header] for row in compared.rows))
@@ -72,10 +73,10 @@ def compare_methods(
     return compared
 
 
-def _source(data: Path, whose: Whose, context: Context) -> Callable[[], Iterable[Example]]:
+def _source(data: Path, whose: Whose, context: Context) -> Context:
     with blaming(data, "cannot be opened"):
         data.stat()
-    return partial(examples_in, data, whose.reader, whose.annotations, context.note)
+    return with_data(context, data, whose.reader, whose.annotations)
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def compare(
     methods = [one.strip().lower() for one in settings.methods.split(",") if one.strip()] or list(known)
     if wrong := [one for one in methods if one not in known]:
         raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(known)}.")
-    examples = (example for source in job.sources for example in source())
+    examples = (example for _, source in job.data for example in source.examples())
     data = split(examples, settings.seed, settings.test_fold, context.part(0, 0.02))
     rows: list[dict[str, Any]] = []
     runs = list(itertools.product(methods, (False, True)))
@@ -85,7 +85,7 @@ def _measured(
             network, _ = fitted(plan, data.training, (), checkpoint, context.part(0, 0.9))
             side, budget = plan.sides[1], f"{plan.epochs:g} epochs, {(time.process_time() - start) / 60:.1f} CPU min"
         found = evaluation.readings(
-            network, data.test, side, context.part(0.9, 1), lambda case: case.marked[..., [0, int(plan.gtf)]]
+            network, data.test, side, context.part(0.9, 1), lambda case: case.marked[..., [0, int(plan.gtf), 2]]
         )
         masks = evaluation.masks_of(found)
     return evaluation.outline_figures(evaluation.counts(masks, data.test)) | {"training": budget}

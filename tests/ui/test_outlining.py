@@ -297,9 +297,8 @@ def test_findings_are_declared_answered_and_kept_with_their_own_image(launch, ct
         dialog.about.setCurrentText(about)
         dialog.confirm.click()
     ui.settle()
-    for name, keys in (("Stage", 2), ("wall", 1)):
-        for _ in range(keys):
-            QTest.keyClick(panel.fields[name], Qt.Key.Key_Down)
+    for name, answer in (("Stage", "CE2"), ("wall", "yes")):
+        panel.fields[name].buttons[answer].click()
     QTest.keyClicks(panel.fields["Count"], "2,5")
     QTest.keyClicks(panel.fields["Remark"], "thick wall")
     ui.space.actions.next_field.trigger()

@@ -47,7 +47,7 @@ def test_one_button_outlines_it_and_the_reader_accepts_corrects_and_exports(laun
         ui.click(corner)
     ui.press("Return")
     ui.panel.setCurrentWidget(ui.panel.findings)
-    QTest.keyClick(ui.panel.findings.fields["side"], Qt.Key.Key_Down)
+    QTest.mouseClick(ui.panel.findings.fields["side"].buttons["left"], Qt.MouseButton.LeftButton)
     ui.panel.setCurrentWidget(ui.panel.masks)
     ui.press("U")
     own = Outlining(review := opened(folder), review.study.entries["cyst"])
