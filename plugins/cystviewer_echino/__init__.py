@@ -1,0 +1,1 @@
+"""Staging cystic echinococcosis (hydatid cysts)."""

@@ -1,0 +1,129 @@
+"""Measuring methods on patients that they did not learn from, and showing the outcome."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cystviewer.analysis import classification
+from cystviewer.core.errors import blaming
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.splits import stratified_folds
+from cystviewer.models import Context, Plot, Section
+from cystviewer_echino.data import Cases
+from cystviewer_echino.fitting import Curves, Fitter, Method, Split
+from cystviewer_echino.scoring import nine_metrics
+
+FOLDS, HOLD_OUT = 5, "hold-out"
+
+
+@dataclass
+class Validated:
+    cases: Cases
+    tests: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    """By split: its test cases and their logits."""
+    curves: Curves = field(default_factory=dict)
+    """Of the first split."""
+
+    @cached_property
+    def pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tested cases and their logits: of the five folds if there are any."""
+        parts = [one for name, one in self.tests.items() if name != HOLD_OUT] or [self.tests[HOLD_OUT]]
+        return np.concatenate([cases for cases, _ in parts]), np.concatenate([logits for _, logits in parts])
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self.cases.truth[self.pooled[0]]
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return classification.softmax(self.pooled[1])
+
+    @property
+    def accuracies(self) -> dict[str, float]:
+        return {
+            name: float(np.mean(one.argmax(1) == self.cases.truth[cases])) for name, (cases, one) in self.tests.items()
+        }
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The nine, with the intervals of accuracy and AUC."""
+        shares, truth, groups = self.probabilities, self.truth, self.cases.groups[self.pooled[0]]
+        areas = classification.interval(lambda cases: classification.macro_auc(shares[cases], truth[cases]), groups)
+        ends = *classification.share_interval(shares.argmax(1) == truth, groups), *areas.tolist()
+        figures = nine_metrics(shares, truth) | dict(
+            zip(("accuracy_low", "accuracy_high", "auc_low", "auc_high"), ends, strict=True)
+        )
+        return figures | ({"hold_out_accuracy": self.accuracies[HOLD_OUT]} if HOLD_OUT in self.tests else {})
+
+    def with_interval(self, name: str) -> str:
+        return "{:.3f} ({:.3f} to {:.3f})".format(*(self.metrics[name + end] for end in ("", "_low", "_high")))
+
+    def classes_section(self, title: str) -> Section:
+        counts, classes = classification.confusion(self.probabilities, self.truth), self.cases.classes
+        rates = classification.class_rates(counts)
+        rows = [
+            (name, *counts[at].tolist(), *(_rate(rates[one][at]) for one in ("sensitivity", "specificity")))
+            for at, name in enumerate(classes)
+        ]
+        return Section(
+            title,
+            "True classes are down, and named ones across.",
+            [("", *classes, "Sensitivity", "Specificity"), *rows],
+        )
+
+    def plots(self) -> list[Plot]:
+        present = [(at, name) for at, name in enumerate(self.cases.classes) if at in self.truth]
+        lines = {name: classification.roc(self.probabilities[:, at], self.truth == at) for at, name in present}
+        plots = [Plot("1 - specificity", "Sensitivity", lines, unit_square=True)]
+        for kind, (across, up) in {
+            "Loss": ("Epoch", "Loss"),
+            "Accuracy": ("Epoch", "Accuracy"),
+            "INCA": ("Features that INCA keeps", "1-NN accuracy"),
+        }.items():
+            if own := {
+                name.partition(": ")[2]: (x, y) for name, (x, y) in self.curves.items() if name.startswith(kind)
+            }:
+                plots.append(Plot(across, up, own))
+        return plots
+
+
+def _rate(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def splits(cases: Cases, validation: str, seed: int) -> list[Split]:
+    found, where = [], np.flatnonzero
+    if validation != HOLD_OUT:
+        folds = stratified_folds(cases.truth, cases.groups, FOLDS, seed)
+        found += [Split(f"fold{at + 1}", where(folds != at), *[where(folds == at)] * 2) for at in range(FOLDS)]
+    if validation != "five-fold":
+        folds = stratified_folds(cases.truth, cases.groups, 7, seed)  # five sevenths are 71%
+        found.append(Split(HOLD_OUT, where(folds < 5), where(folds == 5), where(folds == 6)))
+    return found
+
+
+def validate(fitter: Fitter, methods: Sequence[Method], context: Context) -> list[Validated]:
+    """Each method's result on each split is recorded as it ends, so a stopped run goes on."""
+    cases, settings = fitter.cases, fitter.settings
+    planned, found = splits(cases, settings.validation, settings.seed), [Validated(cases) for _ in methods]
+    shared, runs = settings.model_dump(exclude={"methods"}), len(planned) * len(methods)
+    ahead = 0.8 * np.mean([one.name == "patches" or bool(one.backbones and not settings.fine_tune) for one in methods])
+    for number, split in enumerate(planned):
+        for at, (method, outcome) in enumerate(zip(methods, found, strict=True)):
+            identity = hashlib.sha256(f"{method} {split.name} {shared} {cases.digest}".encode()).hexdigest()
+            if not (record := fitter.folder / f"{identity[:24]}.json").exists():
+                start, end = (ahead + (1 - ahead) * (number * len(methods) + at + one) / runs for one in (0, 1))
+                fitter.prepare(
+                    method, context.part(ahead * at / len(methods), ahead * (at + 1) / len(methods), "looking")
+                )
+                fitted = fitter.fit(method, split, context.part(start, end, f"{method.title}, {split.name}"))
+                write_atomically(record, json.dumps([fitted.logits.tolist(), fitted.curves]).encode())
+            with blaming(record, "cannot be read"):
+                logits, curves = json.loads(record.read_bytes())
+            outcome.tests[split.name], outcome.curves = (split.test, np.array(logits)), outcome.curves or curves
+        fitter.forget(split)
+    return found
