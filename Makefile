@@ -22,17 +22,26 @@ test: .venv/tools display-packages
 	$(BIN)/npe2 validate cystviewer --imports
 	$(SCREEN) $(BIN)/pytest
 
-benchmark: .venv/tools .venv/peers display-packages
+benchmark: .venv/tools .venv/peers .venv/pyradiomics display-packages
 	PYTHONPATH=.venv/peers YOLO_OFFLINE=1 $(BIN)/python benchmarks/detector.py
 	$(SCREEN) $(BIN)/python benchmarks/window.py
 	$(BIN)/python benchmarks/command_line.py
 	$(BIN)/python benchmarks/ultrasound.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/dicom.py
 	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/outlining.py
+	$(BIN)/python benchmarks/staging.py
+	$(if $(CYSTVIEWER_DATA),$(BIN)/python benchmarks/radiomics.py .venv/pyradiomics/bin/python)
+	$(BIN)/python benchmarks/radiomics_agreement.py .venv/pyradiomics/bin/python
 
 # Ultralytics is a yardstick and no dependency, so it stays out of the environment.
 .venv/peers: | $(BIN)/pip
 	$(BIN)/pip install --no-deps --target $@ ultralytics
+
+# PyRadiomics needs a C compiler, and its build does not declare NumPy.
+.venv/pyradiomics:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install numpy setuptools wheel
+	$@/bin/pip install --no-build-isolation pyradiomics==3.0.1 scipy
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,9 +1,17 @@
 """The plugin's door. Its methods import what they need, so that listing the models loads no numba."""
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
 from cystviewer.core import Image, Result
-from cystviewer.models import Card, Job, Model
+from cystviewer.core.errors import blaming
+from cystviewer.models import Card, Compared, ComparisonJob, Inspection, Job, Model, Trained, TrainingJob
 from cystviewer_radiomics.parameters import VERSION
-from cystviewer_radiomics.settings import RadiomicsSettings
+from cystviewer_radiomics.settings import CLASSIFIERS, RadiomicsSettings, StudySettings
+
+if TYPE_CHECKING:
+    from cystviewer_radiomics.signature import Signature
 
 
 class Radiomics(Model):
@@ -20,6 +28,16 @@ class Radiomics(Model):
     settings = RadiomicsSettings
     finds = "pictures"
     takes_segments = True
+    training_settings = comparison_settings = StudySettings
+
+    @cached_property
+    def _signature(self) -> "Signature | None":
+        if not self.folder:
+            return None
+        from cystviewer_radiomics.signature import Signature
+
+        with blaming(self.folder, "holds no valid signature"):
+            return Signature.model_validate(self.values)
 
     def suits(self, image: Image) -> float:
         return 0.2
@@ -27,4 +45,23 @@ class Radiomics(Model):
     def run(self, job: Job[RadiomicsSettings]) -> Result:
         from cystviewer_radiomics.measuring import measured
 
-        return measured(job)
+        return self._signature.run(job) if self._signature else measured(job)
+
+    def inspect(self, job: Job[RadiomicsSettings]) -> Iterator[Inspection]:
+        from cystviewer_radiomics.inspecting import features, histogram, shown_regions
+
+        yield histogram(job.image, regions := shown_regions(job))
+        yield from self._signature.inspect(job, regions) if self._signature else features(job, regions)
+
+    def train(self, job: TrainingJob[Any]) -> Trained:
+        from cystviewer_radiomics.study.training import train
+
+        return train(job)
+
+    def architectures(self) -> Sequence[str]:
+        return CLASSIFIERS
+
+    def compare(self, job: ComparisonJob[Any]) -> Compared:
+        from cystviewer_radiomics.study.training import compare
+
+        return compare(job)
