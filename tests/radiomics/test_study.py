@@ -86,6 +86,7 @@ def test_a_table_as_spreadsheets_save_it_is_the_clean_table(tmp_path):
 def test_numbers_come_back_in_either_spelling(values, comma, grouped):
     texts = [f"{one:,}" if grouped else str(one) for one in (0.5, *values)]
     texts = [one.translate(str.maketrans(",.", ".,")) for one in texts] if comma else texts
+    assert cells.ungrouped("1\xa0281,85") == "1281,85"
     assert cells.numbers(texts, cells.decimal_mark(texts))[0].tolist() == [0.5, *values]
 
 

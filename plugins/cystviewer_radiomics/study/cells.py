@@ -10,7 +10,13 @@ from cystviewer.core.numbers import number
 
 _MISSING = re.compile(r"|n/?a|n\.a\.|nan|none|null|[-–—.?]|[-+]?inf|#[\w/!? ]+", re.IGNORECASE)
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:MARK\d{3})+"
+_SPACED = re.compile(r"[-+]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d+)?")
 _OTHER = {",": ".", ".": ","}
+
+
+def ungrouped(cell: str) -> str:
+    """Without the spaces or apostrophes that some countries put between thousands."""
+    return re.sub(r"[\s'\u2019]", "", cell) if _SPACED.fullmatch(cell) else cell
 
 
 def is_missing(cell: str) -> bool:

@@ -55,6 +55,8 @@ def cohort_of(columns: Columns, settings: StudySettings, note: Callable[[str], N
     patient, reader = columns.named(settings.patient, PATIENTS), columns.named("", READERS)
     named = [str(columns.named(one.strip())) for one in settings.clinical.split(",") if one.strip()]
     features, clinical = columns.roles((label, patient, reader), named)
+    if unused := columns.unused({label, patient, reader, *features, *clinical}):
+        note(f"These columns hold no numbers, and are not used: {', '.join(unused[:12])}{', …' * (len(unused) > 12)}.")
     if not features:
         raise FileError(columns.path, "has no column of numbers that could be a feature")
     values, classes = np.column_stack([columns.numbers(one) for one in features]), np.array(columns.classes(label))

@@ -56,7 +56,11 @@ class Columns:
 
     @cached_property
     def _numbers(self) -> dict[str, tuple[np.ndarray, dict[int, str]]]:
-        own = {title: column for title, column in self.texts.items() if not _RECORD.fullmatch(title)}
+        own = {
+            title: list(map(cells.ungrouped, column))
+            for title, column in self.texts.items()
+            if not _RECORD.fullmatch(title)
+        }
         mark = cells.decimal_mark(cell for column in own.values() for cell in column)
         return {title: cells.numbers(column, mark) for title, column in own.items()}
 
@@ -116,6 +120,9 @@ class Columns:
             return True
         steps, unique = np.diff(values), len(np.unique(values)) == len(values) > 5
         return bool(unique and ((steps > 0).all() or (steps < 0).all() or np.ptp(values) < 1.2 * len(values)))
+
+    def unused(self, used: Collection[str | None]) -> list[str]:
+        return [one for one in self._numbers if one not in used and not self._identifies(one)]
 
     def roles(self, taken: Collection[str | None], clinical: Collection[str]) -> tuple[list[str], list[str]]:
         """The features and the clinical columns. Where most bear PyRadiomics' names, only those are features."""
