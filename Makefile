@@ -30,6 +30,8 @@ benchmark: .venv/tools .venv/peers .venv/pyradiomics display-packages
 	PYTHONPATH=tests $(BIN)/python benchmarks/dicom.py
 	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/outlining.py
 	$(BIN)/python benchmarks/staging.py
+	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/whole_slides.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/teaching.py
 	$(if $(CYSTVIEWER_DATA),$(BIN)/python benchmarks/radiomics.py .venv/pyradiomics/bin/python)
 	$(BIN)/python benchmarks/radiomics_agreement.py .venv/pyradiomics/bin/python
 

@@ -1,12 +1,15 @@
 """Pixels as a person sees them, whatever their stored depth and polarity."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from cystviewer.analysis.planes import planes_of
-from cystviewer.core import Box, Image
+from cystviewer.analysis.regions import read_scaled, resized, whole, widened
+from cystviewer.core import Box, Image, Region
+from cystviewer.core.image import SLIDE_PIXELS, ArraySource
 
 PRESETS = {"liver": (60, 160), "soft tissue": (40, 400), "lung": (-600, 1500), "bone": (400, 1800), "brain": (40, 80)}
 """CT windows, as level and width in HU."""
@@ -71,11 +74,10 @@ def grey(image: Image, frame: int = 0, level: int = 0) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 
-def resized(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Resize without aliasing. Halving first is several times faster than OpenCV's general area filter."""
-    while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
-        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
-    return cv2.resize(pixels, (width, height))
+def shown_region(image: Image, region: Region, scale: float, frame: int = 0, colour: bool = True) -> np.ndarray:
+    """As `shown` or `grey` gives it, of a part of the image at that scale."""
+    part = replace(image, source=ArraySource(read_scaled(image, region, scale, frame), has_channels=True))
+    return shown(part) if colour else grey(part)
 
 
 def halvings(pixels: np.ndarray, side: int) -> list[np.ndarray]:
@@ -103,6 +105,15 @@ def close_up(pixels: np.ndarray, box: Box, side: int) -> np.ndarray:
 
 def close_ups(image: Image, boxes: Sequence[Box], side: int) -> list[np.ndarray]:
     """`close_up` of each box, from one read of each frame at the smallest level that is sharp enough."""
+    if image.is_slide:
+        reaches = [round(max(box.width, box.height, 8) * 0.65) for box in boxes]
+        centres = [np.clip(box.centre, 0, np.subtract(image.shape[2:0:-1], 1)).astype(int).tolist() for box in boxes]
+        return [
+            shown_region(
+                image, widened(Region(x, y, x + 1, y + 1), reach, whole(image)), side / (2 * reach + 1), box.frame
+            )
+            for box, reach, (x, y) in zip(boxes, reaches, centres, strict=True)
+        ]
     level = image.level_for(min(1, side / 1.3 / min(max(box.width, box.height, 1) for box in boxes)))
     scale = image.levels[level][2] / image.shape[2]
     frames = {frame: shown(image, frame, level) for frame in {box.frame for box in boxes}}
@@ -110,6 +121,10 @@ def close_ups(image: Image, boxes: Sequence[Box], side: int) -> list[np.ndarray]
 
 
 def thumbnail(image: Image, side: int) -> np.ndarray:
-    middle = image.shape[0] // 2
+    """Of a whole slide without a pyramid it shows the middle."""
+    middle, (_, rows, cols, _) = image.shape[0] // 2, image.levels[-1]
+    if image.is_slide and rows * cols > SLIDE_PIXELS:
+        x, y = image.shape[2] // 2, image.shape[1] // 2
+        return shown_region(image, widened(Region(x, y, x, y), 1000, whole(image)), side / 2000, middle)
     pixels = shown(image, middle, image.level_for(side / max(image.shape[1:3])))
     return fitted(np.ascontiguousarray(planes_of(image)[0].cut(lambda _: pixels[None], middle)), side)

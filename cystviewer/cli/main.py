@@ -8,7 +8,7 @@ from collections.abc import Container
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -21,6 +21,7 @@ Annotations = Annotated[Path | None, Option(help="Where the study's annotations 
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
 Reader = Annotated[str | None, Option(help="Whose work.", metavar="NAME")]
 Sets = Annotated[list[str] | None, Option("--set", help="A setting of the model.", metavar="NAME=VALUE")]
+Scheduler = Annotated[str | None, Option(help="Send the work to this Dask scheduler.", metavar="ADDRESS")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
@@ -58,9 +59,15 @@ def demo(
 
 
 @app.command()
-def info(path: Path, reader: Reader = None, annotations: Annotations = None, json: Json = False) -> None:
+def info(
+    path: Path,
+    sort: Annotated[Literal["doubt", "mistakes"] | None, Option(help="Rank them by the models' stored runs.")] = None,
+    reader: Reader = None,
+    annotations: Annotations = None,
+    json: Json = False,
+) -> None:
     """List the images found, with their size, spacing and review state."""
-    _call("info", json, path, reader, annotations)
+    _call("info", json, path, sort, reader, annotations)
 
 
 @app.command()
@@ -77,12 +84,15 @@ def run(
     out: Annotated[Path | None, Option(help="Write the measurements to this CSV file.", metavar="FILE")] = None,
     reader: Annotated[str | None, Option(help="Whose segments. A table has everyone's without it.")] = None,
     settings: Sets = None,
+    again: Annotated[bool, Option("--again", help="Also where it has run with these settings before.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Go on with each new picture in the folder, until Ctrl+C.")] = False,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Run a model and store its suggestions or, with --out, make a table. The same call resumes a stopped table."""
-    _call("run", json, model, paths, mask, out, reader, settings or [], device, annotations)
+    """Run a model and store its suggestions or, with --out, make a table. The same call resumes a stopped run."""
+    _call("run", json, model, paths, mask, out, reader, settings or [], device, annotations, again, watch, scheduler)
 
 
 @app.command()
@@ -114,7 +124,9 @@ def import_(
 @app.command()
 def export(
     study: StudyPath,
-    format_name: Annotated[str, Option("--format", help="coco, yolo, voc, csv, masks, nifti, nrrd, seg or nnunet.")],
+    format_name: Annotated[
+        str, Option("--format", help="coco, yolo, voc, csv, masks, nifti, nrrd, seg, nnunet, crops.")
+    ],
     out: Annotated[Path, Option(help="A file for coco and csv, and a folder for the rest.")],
     reader: Reader = None,
     annotations: Annotations = None,
@@ -152,16 +164,17 @@ def report(
 @app.command()
 def train(
     model: ModelName,
-    data: Annotated[Path, Argument(help="A study, or a table of labelled images.")],
+    data: Annotated[Path, Argument(help="A study, a COCO, YOLO or VOC set, class folders or a table.")],
     out: Annotated[Path, Option(help="The model folder to write.", metavar="DIR")],
     settings: Sets = None,
     reader: Reader = None,
     annotations: Annotations = None,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Train and validate a model. The same call resumes a stopped run."""
-    _call("train", json, model, data, out, settings or [], device, reader, annotations)
+    _call("train", json, model, data, out, settings or [], device, reader, annotations, scheduler)
 
 
 @app.command()
@@ -172,11 +185,12 @@ def compare(
     settings: Sets = None,
     reader: Reader = None,
     annotations: Annotations = None,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Train and rank a model's other methods on the same patients. The same call resumes a stopped run."""
-    _call("compare", json, model, data, out, settings or [], device, reader, annotations)
+    _call("compare", json, model, data, out, settings or [], device, reader, annotations, scheduler)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -5,7 +5,7 @@ first pixel covers 0..1 in both. Arrays are (frames, rows, cols, channels).
 """
 
 from cystviewer.core.annotations import Box, Click, Finding, Question
-from cystviewer.core.errors import Cancelled, CystViewerError, FileError, UsageError, WrongImageError
+from cystviewer.core.errors import Cancelled, CystViewerError, FileError, OtherRun, UsageError, WrongImageError
 from cystviewer.core.geometry import Geometry
 from cystviewer.core.image import Image, Region
 from cystviewer.core.result import Result
@@ -20,6 +20,7 @@ __all__ = [
     "Finding",
     "Geometry",
     "Image",
+    "OtherRun",
     "Question",
     "Region",
     "Result",

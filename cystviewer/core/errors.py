@@ -24,6 +24,10 @@ class FileError(CystViewerError):
         return f"{self.path}: {self.cause}"
 
 
+class OtherRun(FileError):
+    """A checkpoint does not belong to this training."""
+
+
 class WrongImageError(CystViewerError):
     """A model refuses an image that is not of the kind it knows."""
 

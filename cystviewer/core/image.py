@@ -13,6 +13,8 @@ from cystviewer.core.geometry import Geometry
 
 Shape = tuple[int, int, int, int]
 Spacing = tuple[float | None, float | None, float | None]
+SLIDE_PIXELS = 16_000_000
+"""A tiled file with more is a whole slide. A camera's photo can be larger, so an array needs eight times as many."""
 
 
 class Region(NamedTuple):
@@ -45,6 +47,7 @@ class ArraySource:
         rows, cols = array.shape[self._has_frames :][:2]
         frames = array.shape[0] if self._has_frames else 1
         self.levels = [(frames, rows, cols, array.shape[-1] if has_channels else 1)]
+        self.is_slide = rows * cols > 8 * SLIDE_PIXELS
 
     def read(self, frames: slice, region: Region, level: int) -> np.ndarray:
         part = np.asarray(self._array[(frames, *region.slices) if self._has_frames else region.slices])
@@ -111,6 +114,11 @@ class Image:
     def is_scan(self) -> bool:
         """From a scanner, and not a plain picture."""
         return bool(self.modality or self.geometry)
+
+    @property
+    def is_slide(self) -> bool:
+        """It is large, and a part of it can be read without the rest. Read it by regions."""
+        return getattr(self.source, "is_slide", False)
 
     @cached_property
     def pixels(self) -> np.ndarray:

@@ -49,4 +49,4 @@ def read_list(path: Path, needs_mask: bool) -> list[Listed]:
     rows = read_rows(path, lambda titles: names_files(titles, needs_mask), "Image, Mask" if needs_mask else "Image")
     if not rows:
         raise FileError(path, "lists no images")
-    return [Listed(path, line, row) for line, row in rows]
+    return [Listed(path.absolute(), line, row) for line, row in rows]

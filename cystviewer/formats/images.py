@@ -86,7 +86,7 @@ def _sorted(
                 found.masks.append(file)
                 found.others.append(FileError(file, "is a segmentation; open its image, and then import it"))
             elif suffix in PICTURE_SUFFIXES or volumes.is_volume(file):
-                found.images += [ImageRef(file, part) for part in range(_count(file))]
+                found.images += refs_in(file)
             elif file.is_file() and is_dicom(file):
                 dicom.append(file)
             elif named or suffix in DICOM_SUFFIXES:
@@ -140,13 +140,14 @@ def _set_masks_aside(found: Survey) -> None:
     found.images = [ref for ref in found.images if ref.path not in masks]
 
 
-def _count(path: Path) -> int:
+def refs_in(path: Path) -> list[ImageRef]:
+    """Of a picture, NIfTI or NRRD file."""
     with suppress(FileError), blaming(path, "cannot be opened"):
         if path.suffix.lower() in TIFF_SUFFIXES:
-            return tiff.count_images(path)
+            return [ImageRef(path, at, None, one) for at, one in enumerate(tiff.list_images(path))]
         if volumes.is_volume(path):
-            return volumes.read_header(path).shape[0]
-    return 1
+            return [ImageRef(path, at) for at in range(volumes.read_header(path).shape[0])]
+    return [ImageRef(path)]
 
 
 def open_images(path: str | os.PathLike[str], on_error: OnError = warn) -> list[Image]:

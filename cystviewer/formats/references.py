@@ -34,6 +34,7 @@ class ImageRef(NamedTuple):
     path: Path
     part: int = 0
     series: "Series | None" = None
+    is_slide: bool = False
 
     @property
     def tag(self) -> str:

@@ -72,10 +72,10 @@ class _Header(NamedTuple):
     separator: str
 
 
-def _texts(path: Path) -> Iterator[str]:
-    """One for each sheet."""
+def _texts(path: Path) -> Iterator[tuple[str, str]]:
+    """Each sheet's name and text."""
     if not _is_workbook(path):
-        yield annotation_bytes(path).decode("utf-8-sig")
+        yield "", annotation_bytes(path).decode("utf-8-sig")
         return
     import openpyxl
 
@@ -84,12 +84,12 @@ def _texts(path: Path) -> Iterator[str]:
     for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()  # some programs state them wrongly
         csv.writer(text := io.StringIO()).writerows(sheet.values)
-        yield text.getvalue()
+        yield sheet.title, text.getvalue()
 
 
 def _header(path: Path, merit: Callable[[Sequence[str]], float], wanted: str) -> _Header:
-    best, found = 0.0, None
-    for text in _texts(path):
+    best, found, sheets = 0.0, None, dict[str, set[str]]()
+    for sheet, text in _texts(path):
         lines = list(io.StringIO(text, newline=""))
         for start, line in enumerate(lines[:_HEADER_WITHIN]):
             for separator in [one for one in ",;\t|" if one in line] or ",":
@@ -97,8 +97,17 @@ def _header(path: Path, merit: Callable[[Sequence[str]], float], wanted: str) ->
                     titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                     if (own := merit(titles)) > best:
                         best, found = own, _Header(titles, lines, start, separator)
+                    if own and len(titles) > len(sheets.get(sheet, ())):
+                        sheets[sheet] = set(titles)
     if not found:
         raise FileError(path, f"has no header line with the columns {wanted}")
+    if (
+        len(
+            alike := [name for name, own in sheets.items() if 2 * len(own & set(found.titles)) > len(set(found.titles))]
+        )
+        > 1
+    ):
+        raise FileError(path, f"has such a table on both '{alike[0]}' and '{alike[1]}'; put all rows on one sheet")
     return found
 
 

@@ -9,7 +9,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from cystviewer.core import FileError, Image, Region
 from cystviewer.core.errors import blaming
-from cystviewer.core.image import Shape
+from cystviewer.core.image import SLIDE_PIXELS, Shape
 from cystviewer.formats.limits import check_read
 from cystviewer.formats.orientation import Orientation
 from cystviewer.formats.tiff_spacing import spacing_mm
@@ -46,6 +46,7 @@ class TiffSource:
         self._channel_axes = "S" if self.rgb else "CS"
         self._alpha = sum(kind in (1, 2) for kind in page.extrasamples)
         self.levels = [self._shape_of(level) for level in series.levels]
+        self.is_slide = _is_slide(page)
         if not self._tiled:
             check_read(path, 1, *self.levels[0][1:3], self.levels[0][3] * series.dtype.itemsize)
 
@@ -122,9 +123,19 @@ def _lost_pages(file: tifffile.TiffFile) -> bool:
     return int.from_bytes(pointer, "little" if file.byteorder == "<" else "big") >= file.filehandle.size - 8
 
 
-def count_images(path: Path) -> int:
+def _is_slide(page: tifffile.TiffPage) -> bool:
+    return page.is_tiled and page.imagewidth * page.imagelength > SLIDE_PIXELS
+
+
+def list_images(path: Path) -> list[bool]:
+    """For each of its images, whether that is a whole slide."""
     with tifffile.TiffFile(path) as file:
-        return len(_specimen_series(file)) if file.pages.is_multipage else 1
+        pages = (
+            [file.series[at].keyframe for at in _specimen_series(file)]
+            if file.pages.is_multipage
+            else [file.pages.first]
+        )
+        return list(map(_is_slide, pages))
 
 
 def open_tiff(path: Path, part: int) -> Image:

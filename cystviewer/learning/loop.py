@@ -4,7 +4,7 @@ import copy
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
-from cystviewer.core import FileError
+from cystviewer.core import Cancelled, OtherRun
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.models import Plot
@@ -44,12 +44,13 @@ def fit(
     identity: str,
     progress: Callable[[float], None],
     rate_share: Callable[[str], float] = lambda name: 1,
+    watch: Callable[[Sequence[float]], None] = lambda losses: None,
 ) -> list[float]:
     """Train in place, ending with a running average of the weights, and return each step's loss.
 
     `loss_at(step)` must depend on the step alone; then a stopped run resumes from `checkpoint` to the result
     of an unbroken one. `identity` names the data, so that another run's checkpoint is not taken up.
-    `rate_share` gives each named parameter its share of the learning rate.
+    `rate_share` gives each named parameter its share of the learning rate, and `watch` gets the losses so far.
     """
     groups = defaultdict(list)
     for name, parameter in network.named_parameters():
@@ -78,7 +79,12 @@ def fit(
             _blend(average, network, max(0.01, 40 / (step + 40)))
         if len(losses) % CHECKPOINT_STEPS == 0 or len(losses) == schedule.steps:
             _store(checkpoint, identity, both, optimiser, losses)
-        progress(len(losses) / schedule.steps)
+        watch(losses)
+        try:
+            progress(len(losses) / schedule.steps)
+        except Cancelled:
+            _store(checkpoint, identity, both, optimiser, losses)
+            raise
     network.load_state_dict(average.state_dict())
     network.eval()
     return losses
@@ -107,7 +113,7 @@ def _resume(path: Path, identity: str, networks: nn.Module, optimiser: torch.opt
         with safe_open(path, "pt") as file:
             notes = file.metadata()
         if notes["identity"] != identity:
-            raise FileError(path, "is from a run with other data or settings; choose another output folder")
+            raise OtherRun(path, "is from a run with other data or settings; choose another output folder")
         tensors = load_file(path)
         networks.load_state_dict({key: value for key, value in tensors.items() if "/" not in key})
         moments: dict[int, dict[str, torch.Tensor]] = {}

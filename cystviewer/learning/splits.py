@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from natsort import natsorted
@@ -16,6 +16,26 @@ def held_out(group: str, share: float, seed: int = 0) -> bool:
     """Whether `group` is on the validation side. The answer does not change as a data set grows."""
     digest = hashlib.sha256(f"{seed}:{group}".encode()).digest()
     return int.from_bytes(digest[:4]) < share * 2**32
+
+
+class Aside(NamedTuple):
+    rows: list[bool]
+    groups: set[str]
+    """Empty where single images were set aside."""
+
+
+def set_aside(groups: Sequence[str], telling: Sequence[bool], share: float, seed: int | str) -> Aside:
+    """About that share of the groups, or of the images where there are under four groups.
+
+    Those with a `telling` image, such as one with an object, are drawn apart from the others, so that both sides
+    get some. They are ranked by a hash of their names, so the choice changes little as a study grows.
+    """
+    keys = list(groups) if len(set(groups)) >= 4 else [f"{one} {at}" for at, one in enumerate(groups)]
+    rich, chosen = {key for key, one in zip(keys, telling, strict=True) if one}, set[str]()
+    for some, fewest in ((rich, len(rich) > 1), (set(keys) - rich, len(rich) < 2)):
+        ranked = sorted(some, key=lambda key: hashlib.sha256(f"{seed}:{key}".encode()).digest())
+        chosen.update(ranked[: max(fewest, round(share * len(ranked)))])
+    return Aside([key in chosen for key in keys], chosen & set(groups))
 
 
 def three_ways(groups: Sequence[str], folds: Sequence[str | None], seed: int, test_fold: str = "") -> list[Side]:

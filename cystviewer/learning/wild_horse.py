@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ class Best(NamedTuple):
 
 
 def minimise(
-    objective: Callable[[np.ndarray], float],
+    objective: Callable[[np.ndarray], Iterable[float]],
     bounds: Sequence[tuple[float, float]],
     evaluations: int,
     seed: int,
@@ -26,25 +26,27 @@ def minimise(
 ) -> Best:
     """The best of that many positions within the bounds, or of fewer once `stop` says so.
 
+    `objective` gets several positions that do not depend on each other, so that they can be tried side by side.
     The same seed and values give the same positions in the same order.
     """
     low, high = np.array(bounds, float).T
     moves = _moves(np.random.default_rng(seed), len(bounds), herd, max(1, math.ceil(evaluations / herd) - 1))
-    best, place = Best(low, math.inf, 0), next(moves)
-    for count in range(1, evaluations + 1):
-        value = objective(position := low + (place + 1) / 2 * (high - low))
-        best = Best(position, value, count) if value < best.value else best._replace(evaluations=count)
-        if stop():
-            break
-        place = moves.send(value if math.isfinite(value) else math.inf)
-    return best
+    best, places = Best(low, math.inf, 0), next(moves)
+    while True:
+        positions, values = low + (places[: evaluations - best.evaluations] + 1) / 2 * (high - low), []
+        for position, value in zip(positions, objective(positions), strict=True):
+            count = best.evaluations + 1
+            best = Best(position, value, count) if value < best.value else best._replace(evaluations=count)
+            if stop() or count == evaluations:
+                return best
+            values.append(value if math.isfinite(value) else math.inf)
+        places = moves.send(np.array(values))
 
 
-def _moves(rng: np.random.Generator, size: int, herd: int, iterations: int) -> Generator[np.ndarray, float, None]:
-    """Yields places from -1 to 1, and is sent their values. Each group's first horse is its stallion."""
-    places, values = rng.uniform(-1, 1, (herd, size)), np.empty(herd)
-    for at in range(herd):
-        values[at] = yield places[at]
+def _moves(rng: np.random.Generator, size: int, herd: int, iterations: int) -> Generator[np.ndarray, np.ndarray, None]:
+    """Yields places from -1 to 1, a group at a time, and is sent their values. A group's first is its stallion."""
+    places = rng.uniform(-1, 1, (herd, size))
+    values = yield places
     count = math.ceil(STALLION_SHARE * herd)
     groups = [list(range(first, herd, count)) for first in range(count)]
     water_hole, deepest = places[values.argmin()].copy(), values.min()
@@ -64,9 +66,10 @@ def _moves(rng: np.random.Generator, size: int, herd: int, iterations: int) -> G
                     places[foal] = places[parents].mean(axis=0)
                 else:
                     places[foal] = (stride(tdr) * (places[stallion] - places[foal]) + places[stallion]).clip(-1, 1)
-                values[foal] = yield places[foal]
             tried = (stride(tdr) * (water_hole - places[stallion]) + rng.choice([-1, 1]) * water_hole).clip(-1, 1)
-            if (value := (yield tried)) < values[stallion]:
+            found = yield np.vstack([places[foals], tried])
+            values[foals], value = found[:-1], found[-1]
+            if value < values[stallion]:
                 places[stallion], values[stallion] = tried, value
             leader = min([stallion, *foals], key=values.__getitem__)
             places[[stallion, leader]], values[[stallion, leader]] = (

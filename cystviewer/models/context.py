@@ -2,15 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
-from cystviewer.core import Cancelled, Finding, Image, Result, Segment
+from cystviewer.core import Box, Cancelled, CystViewerError, Finding, Image, Result, Segment
 from cystviewer.models.devices import resolve_device
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,11 @@ class Example:
     group: str
     """The slide or patient. Keep a group on one side of any split."""
     fold: str | None = None
-    """Where the data has folds of its own."""
+    """Where the data has folds of its own: a name, or `val` or `test`."""
+    rejected: Sequence[Box] = ()
+    """A model's suggestions that the reader turned down."""
+    complete: bool = True
+    """The reader searched all of it."""
 
 
 class Subject(NamedTuple):
@@ -56,6 +63,8 @@ class Context:
     on_note: Callable[[str], None] = lambda text: None
     stop: threading.Event = field(default_factory=threading.Event)
     examples: Callable[[], Iterable[Example]] = tuple
+    judged: Callable[[], Iterable[Example]] = tuple
+    """In training: the images that are not reviewed, but have boxes or verdicts."""
     lesions: Callable[[], Iterable[Lesion]] = tuple
     others_lesions: Callable[[], Iterable[Lesion]] = tuple
     """Those of the other readers, in training alone."""
@@ -72,6 +81,9 @@ class Context:
     """The reader must see nothing that was learned."""
     memory_share: float = 1.0
     """Under 1 after memory ran out: make batches and tiles that much smaller."""
+    on_curve: Callable[[str, Sequence[float]], None] = lambda name, values: None
+    """For the live curve of a training, with all its values so far."""
+    cluster: Callable[..., Iterator[Any]] | None = None
 
     @property
     def device(self) -> str:
@@ -87,6 +99,35 @@ class Context:
     def note(self, text: str) -> None:
         """Tell the user something."""
         self.on_note(text)
+
+    def loss(self, values: Sequence[float]) -> None:
+        self.on_curve("Loss", values)
+
+    def attempts(
+        self, work: Callable[[T, "Context"], R], items: Iterable[T | None], count: int
+    ) -> Iterator[R | CystViewerError | None]:
+        """What `work` gives or raises for each of that many items, in their order. An item of None gives None.
+
+        With `--scheduler` it runs on a cluster, so the work, the items and the outcomes must be fit for pickle.
+        """
+        if self.cluster:
+            yield from self.cluster(work, items, count, self)
+            return
+        for at, item in enumerate(items):
+            try:
+                (part := self.part(at / count, (at + 1) / count)).progress(0)
+                yield None if item is None else work(item, part)
+            except Cancelled:
+                raise
+            except CystViewerError as error:
+                yield error
+
+    def each(self, work: Callable[[T, "Context"], R], items: Sequence[T]) -> Iterator[R]:
+        """As `attempts`, but the first error ends it."""
+        for outcome in self.attempts(work, items, len(items)):
+            if isinstance(outcome, CystViewerError):
+                raise outcome
+            yield cast("R", outcome)
 
     def part(self, start: float, end: float, text: str = "") -> Self:
         """A context whose progress from 0 to 1 covers that part of this one's."""

@@ -47,7 +47,7 @@ class Model(ABC):
     """
 
     card: Card
-    settings: ClassVar[type[Settings]] = Settings
+    settings: type[Settings] = Settings
     modalities: ClassVar[tuple[str | None, ...] | None] = None
     """DICOM's codes for the images it takes, with None for a plain picture. Unset, it takes any."""
     labels: tuple[str, ...] = ()
@@ -61,6 +61,8 @@ class Model(ABC):
     """In a study, it is given the reader's segments."""
     takes_prompts: ClassVar[bool] = False
     """It outlines what a reader clicks or boxes. It is then a tool in the window, and no model to scan with."""
+    improves: ClassVar[bool] = False
+    """Its `train` needs no settings to learn from a study, so the window offers that with one button."""
     download: ClassVar[tuple[str, int] | None] = None
     """The Hugging Face model that it fetches on first use, and its size in MB. The window asks first."""
     shipped: ClassVar[Path | None] = None
@@ -84,6 +86,10 @@ class Model(ABC):
     def questions_for(self, image: Image) -> Sequence[Question]:
         """Its `questions`, worded for this image."""
         return self.questions
+
+    def answer_in(self, findings: Mapping[str, Finding]) -> object:
+        """For a model that finds findings: the reader's answer to its main question, or None."""
+        return None
 
     def drawing(self, question: str, choice: str) -> np.ndarray | None:
         """A small 8-bit picture for that answer's button."""
@@ -146,6 +152,8 @@ class TrainingJob(Generic[S]):
     """Kept while training is unfinished, and deleted afterwards."""
     settings: S
     context: Context
+    improving: bool = False
+    """The context has the study without the patients on whom the old and the new model will be compared."""
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 from cystviewer.core import CystViewerError, UsageError
 from cystviewer.models.card import Card, Manifest
@@ -56,3 +58,28 @@ def load_model(name: str | os.PathLike[str], device: str = "auto") -> LoadedMode
             raise TypeError("its entry point must be a subclass of Model with a Card")
         model.settings()
     return LoadedModel(str(name), plugin, model, device)
+
+
+class Portable:
+    """A model as part of a cluster's work. Each worker loads it once, from its installation or from the same folder."""
+
+    def __init__(self, model: LoadedModel | None, address: tuple[str | Path, str, str] | None = None) -> None:
+        self._model, self._address = model, address
+        if model:
+            folder = model.model.folder if model.model.folder != model.model.shipped else None
+            self._address = folder or model.plugin, model.device, model.card.version
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Portable, (None, self._address)
+
+    @property
+    def model(self) -> LoadedModel:
+        assert self._address
+        return self._model or _on_this_worker(*self._address)
+
+
+@lru_cache(maxsize=1)
+def _on_this_worker(name: str | Path, device: str, version: str) -> LoadedModel:
+    if (model := load_model(name, device)).card.version != version:
+        raise UsageError(f"A worker has version {model.card.version} of the model {model.name}, and not {version}.")
+    return model

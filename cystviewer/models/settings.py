@@ -1,6 +1,6 @@
 """A model's settings: declared once, for the form, the command line, validation and the record."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -27,12 +27,12 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any]) -> Self:
-        """Text is converted to each field's type."""
+    def checked(cls, values: Mapping[str, Any], others: Sequence[str] = ()) -> Self:
+        """Text is converted to each field's type. An error names `others` as settings too."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            known = ", ".join(cls.model_fields) or "none"
+            known = ", ".join([*cls.model_fields, *others]) or "none"
             faults = [
                 f"There is no setting '{fault['loc'][0]}'; the settings are: {known}."
                 if fault["type"] == "extra_forbidden"

@@ -39,7 +39,9 @@ def result_sections(result: Result, own: Sequence[Section] = ()) -> list[Section
     sections = [Section("Notes", "\n".join(result.notes))] if result.notes else []
     sections += [*(replace(one, table=()) if own else one for one in finding_sections(result)), *own]
     if result.measurements:
-        names = dict.fromkeys(name for region in result.measurements for name in region)
+        names = dict.fromkeys(
+            name for region in result.measurements for name in region if name != "diagnostics_settings"
+        )
         rows = [(name, *(region.get(name) for region in result.measurements)) for name in names]
         header = ("", *(f"Region {at}" for at in range(1, len(result.measurements) + 1)))
         sections.append(Section("Measurements", table=[header, *rows]))

@@ -54,7 +54,7 @@ def _loaded(own: Outlining, outline: Outline) -> tuple[Image, Segment]:
     return own.review.study.image(own.entry), own.segment(outline)
 
 
-def _kept(study: Study, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+def kept(study: Study, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
     store, name = study.home.store, f"cache/arrays/{file_name('', key)}.npy"
     with suppress(OSError, ValueError, EOFError):
         if path := store.find(name):
@@ -67,4 +67,4 @@ def _kept(study: Study, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
 
 def lent(context: Context, review: Review, entry: Entry | None = None) -> Context:
     subject = subject_of(review.study, entry) if entry else None
-    return replace(context, lesions=partial(lesions_of, review), subject=subject, kept=partial(_kept, review.study))
+    return replace(context, lesions=partial(lesions_of, review), subject=subject, kept=partial(kept, review.study))

@@ -18,6 +18,10 @@ def data_folder() -> Path:
     return Path(os.environ.get("CYSTVIEWER_HOME") or user_data_path("cystviewer", appauthor=False))
 
 
+def model_shelf() -> Path:
+    return data_folder() / "models"
+
+
 class Preferences(BaseModel):
     readers: list[str] = []
     """The latest first, as in the other lists."""

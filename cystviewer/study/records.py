@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from cystviewer.core import Box, Finding, Question
+from cystviewer.core import Box, Finding, Question, Region
 
 FORMAT = 1
 State = Literal["to do", "in progress", "reviewed"]
@@ -97,6 +97,8 @@ class ReaderFile:
     rulers: tuple[Ruler, ...] = ()
     reviewed: bool = False
     viewed: bool = False
+    seen: tuple[Region, ...] = ()
+    """Of a whole slide: what was on her screen, close enough to see an egg."""
     format: int = FORMAT
 
     @property
@@ -130,6 +132,7 @@ class Run:
     findings: dict[str, Finding] = field(default_factory=dict)
     measurements: tuple[dict[str, Any], ...] = ()
     notes: tuple[str, ...] = ()
+    plugin: str = ""
 
 
 @dataclass(frozen=True, slots=True)

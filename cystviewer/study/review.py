@@ -13,6 +13,7 @@ from cystviewer.core import Box, CystViewerError, UsageError
 from cystviewer.core.result import confidence
 from cystviewer.core.segment import extent_of, shared_extent, size_of
 from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.preferences import default_reader
 from cystviewer.study.records import Mark, ReaderFile, Run, SegmentVerdict, State, StoredSegment, Verdict, merged
 from cystviewer.study.store import Document
 from cystviewer.study.study import Study
@@ -47,6 +48,8 @@ class Review:
         self.study, self.reader, self._key = study, reader.strip(), author_key(reader)
         self.thresholds: dict[str, float] = {}
         """By model: the reader's threshold, in place of each run's own."""
+        self.model = ""
+        """The one that she has chosen."""
         self.on_change: Callable[[list[Entry]], None] = lambda entries: None
         self._undo: list[list[_Change]] = []
         self._redo: list[list[_Change]] = []
@@ -72,9 +75,15 @@ class Review:
         self.study.autosave.change(self.study.home.settings, lambda file: replace(file, blind_to_models=names))
 
     def runs(self, entry: Entry) -> list[tuple[str, Run]]:
-        """Each model's latest, unless the reader is blind to them."""
+        """Each model's latest, unless the reader is blind to them.
+
+        An old and an improved model would suggest each egg twice, so of one plugin the chosen or the last counts.
+        """
         files = [] if self.blind_to_models else [document.value for document in list(entry.models.values())]
-        return [(file.author, file.run) for file in files if file.run]
+        runs = [(file.author, file.run) for file in files if file.run]
+        if len(runs) > 1:
+            runs.sort(key=lambda pair: (pair[0] == self.model, pair[1].time))
+        return list({run.plugin or author: (author, run) for author, run in runs}.values())
 
     def mask_suggestions(self, entry: Entry) -> list[MaskSuggestion]:
         """The models' segments that the reader has not judged, in this run or in one that gave much the same extent."""
@@ -215,6 +224,16 @@ class Review:
         target.append([change._replace(before=change.after, after=change.before) for change in reversed(step)])
         self.on_change(entries := list(dict.fromkeys(change.entry for change in step)))
         return entries
+
+
+def review_by(study: Study, reader: str | None) -> Review:
+    """The named reader's work. Without a name there must be no doubt whose is meant."""
+    readers = study.readers
+    if reader is None and len(readers) > 1:
+        raise UsageError(f"This study has several readers ({', '.join(readers)}); choose one with --reader.")
+    if reader is not None and author_key(reader) not in map(author_key, readers):
+        raise UsageError(f"'{reader}' has no work in this study. Its readers: {', '.join(readers) or 'none'}.")
+    return Review(study, reader or next(iter(readers), None) or default_reader())
 
 
 def _alike(a: SegmentVerdict, b: StoredSegment) -> bool:

@@ -70,6 +70,19 @@ class Study:
         self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(self._load("readers/*/slides/*", SlideFile))
         self._has_claimed_folders = not self._is_folder
 
+    def add(self, refs: Iterable[ImageRef]) -> list[Entry]:
+        """Pictures that came after it was opened. Other threads may be reading its lists, so those are made anew."""
+        homes = sorted(self.homes.items(), reverse=True)
+        fresh = [
+            self._entry(ref, next(home for folder, home in homes if ref.path.is_relative_to(folder))) for ref in refs
+        ]
+        entries = self.entries | {one.key: one for one in fresh if one.key not in self.entries}
+        slides: dict[str, list[Entry]] = {}
+        for entry in entries.values():
+            slides.setdefault(entry.slide, []).append(entry)
+        self.entries, self.slides, self._has_claimed_folders = entries, slides, False
+        return [entries[one.key] for one in fresh]
+
     def _spare(self, folder: Path) -> Path:
         return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(folder.name, str(folder))
 
@@ -101,7 +114,7 @@ class Study:
                 alike = sum(other == slide for other, _ in seen)
                 seen[examination] = f"{slide} ({alike + 1})" if alike else slide
             return Entry(key, ref, seen[examination], home, series.patient)
-        slide = key if ref.path.suffix.lower() == _SCANNED_SLIDE else key.rpartition("/")[0]
+        slide = key if ref.is_slide or ref.path.suffix.lower() == _SCANNED_SLIDE else key.rpartition("/")[0]
         return Entry(key, ref, slide, home)
 
     def _documents(self, store: Store, pattern: str, kind: type[File], adopt: bool = True) -> Iterator[Document[File]]:

@@ -62,6 +62,7 @@ def store_result(study: Study, entry: Entry, model: LoadedModel, settings: dict[
         result.findings,
         tuple(result.measurements),
         tuple(result.notes),
+        model.plugin,
     )
     if result.images:
         arrays: dict[str, np.ndarray] = {}

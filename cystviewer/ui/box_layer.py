@@ -75,6 +75,8 @@ class BoxCanvas:
 
     def draw(self, shown: Shown | None, drawn: Sequence[Drawn]) -> None:
         layer, width = self.layer, max(shown.image.shape[1:3]) / 350 if shown else 1
+        if shown and shown.image.is_slide:  # it is looked at close up
+            width = float(np.median([max(one.box.width, one.box.height) for one in drawn] or [100])) / 45
         turned = [
             self._view.plane.to_view(np.insert(rectangle(one.box), 0, one.box.frame, axis=1))[:, 1:] for one in drawn
         ]

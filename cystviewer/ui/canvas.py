@@ -10,18 +10,21 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QApplication
 
 from cystviewer.core import Box, Image, Result
 from cystviewer.core.image import ArraySource
 from cystviewer.core.segment import Extent
 from cystviewer.study.entry import Entry
 from cystviewer.study.suggestions import latest_run, stored_result
-from cystviewer.ui.layer_data import colour_scale, image_layer, result_layer
+from cystviewer.ui.layer_data import colour_scale, image_layer, placement, result_layer
 from cystviewer.ui.loading import Shown
 from cystviewer.ui.session import Session
+from cystviewer.ui.slide_levels import large_levels
 from cystviewer.ui.view import View
 from cystviewer.ui.workers import Throttle, Worker
 
+LEGIBLE_PX = 15
 OURS = "cystviewer review"
 """In the metadata of each layer that belongs to the study on screen."""
 
@@ -55,6 +58,7 @@ class Canvas(QObject):
         self.view.window_changed.connect(self._set_window)
         session.work_changed.connect(self._work_changed)
         session.study_changed.connect(self._hide_others)
+        session.selection_changed.connect(self._follow_on_slide)
         self._run: object = None
 
     @property
@@ -87,6 +91,9 @@ class Canvas(QObject):
         levels = shown.pixels if isinstance(shown.pixels, list) else [self.view.pixels()[None]]
         flat = replace(shown.image, source=ArraySource(levels[0], has_channels=True)) if shown.stack else shown.image
         data, properties = image_layer(flat, levels, self.view.limits)
+        if shown.image.is_slide and not shown.stack:
+            data = [*large_levels(shown.image, levels[0]), *(data if isinstance(data, list) else [data])]
+            properties |= placement(shown.image) | {"translate": (0, 0), "multiscale": True}
         if shown.stack:
             self._complete = self.view.frame is not None and bool(shown.stack.loaded[self.view.index])
             properties["scale"] = (*properties["scale"][:-2], *self.view.placement["scale"])
@@ -127,6 +134,18 @@ class Canvas(QObject):
         self._session.go(entry)
         if (shown := self._session.shown) and shown.entry is entry:
             self._aim(shown)
+
+    def _follow_on_slide(self) -> None:
+        """A suggestion on a whole slide is too small to judge until the view goes to it."""
+        shown, (entry, item) = self._session.shown, self._session.selected or (None, None)
+        if shown and item and shown.entry is entry and shown.image.is_slide and not QApplication.mouseButtons().value:
+            camera, scale = self.viewer.scene.camera, np.array(self.view.placement["scale"])
+            away = np.abs(item.box.centre[::-1] * scale - camera.center[-2:]) * camera.zoom
+            if (away > np.divide(self.viewer.canvas.size, 2)).any() or item.box.width * scale[
+                1
+            ] * camera.zoom < LEGIBLE_PX:
+                self._target = entry, item.box
+                self._aim(shown)
 
     def _aim(self, shown: Shown) -> None:
         """At the box that was asked for, or else at the whole slice."""

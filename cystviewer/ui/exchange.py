@@ -34,6 +34,7 @@ _EXPORTS = {
     "coco": ("COCO", ".json"),
     "yolo": ("YOLO", ""),
     "voc": ("Pascal VOC", ""),
+    "crops": ("crops of objects and artefacts", ""),
     "csv": ("CSV", ".csv"),
 }
 
@@ -172,7 +173,9 @@ class Exchange(QObject):
         def write(context: Context) -> tuple[int, list[str]]:
             check_target(review.study, out)
             rows, errors = 0, list[str]()
-            for one in batch.tabulate(batch.study_cases([review], model), model, settings, out, context):
+            for one in batch.tabulate(
+                batch.study_cases([review], model), model, settings, out, context, replacing=True
+            ):
                 rows, errors = rows + len(one.rows), errors + one.errors
             return rows, errors
 

@@ -38,7 +38,7 @@ class FigureList(QWidget):
         self.search, self.meaning = QLineEdit(placeholderText="Search names and meanings"), label(wrap=True)
         self.rows, self.view = _Rows(self), QTreeView(rootIsDecorated=False, uniformRowHeights=True, headerHidden=True)
         self.view.setModel(self.rows)
-        self.view.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.view.setMinimumHeight(120)
         self.view.header().setStretchLastSection(False)
         self.view.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

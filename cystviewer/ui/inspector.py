@@ -100,7 +100,9 @@ class Inspector(QWidget):
         mask = self._segments.snapshot.masks.get(current) if current else None
         if not (model and own and shown and current and mask and mask.pieces and self.isVisible()):
             self._forget()
-            self._say(self._stop, "Outline a lesion in the Masks tab, or select one.", forced=True)
+            self._say(
+                self._stop, "This column is about one segment. Outline one in the Masks tab, or click one.", forced=True
+            )
             return
         about, findings, settings = own.findings(), own.findings(current), self._chooser.form.values()
         blind = own.review.blind_to_models

@@ -9,13 +9,14 @@ from cachetools import LRUCache
 from qtpy.QtCore import QObject, Signal
 
 from cystviewer.analysis.display import halvings
-from cystviewer.core import CystViewerError, Image
+from cystviewer.core import Cancelled, CystViewerError, Image
 from cystviewer.core.image import ArraySource
 from cystviewer.formats.buffered import Buffered
-from cystviewer.formats.limits import FRAME_PIXELS
 from cystviewer.study.entry import Entry
+from cystviewer.study.lesions import kept
 from cystviewer.study.records import ImageId
 from cystviewer.study.study import Study
+from cystviewer.ui.slide_levels import overview
 from cystviewer.ui.workers import Worker
 
 CACHE_BYTES = 128 * 2**20
@@ -29,7 +30,7 @@ class Shown:
     image: Image
     """It reads from `pixels`, wherever those are at full size."""
     pixels: Pixels
-    """A scan or a stack. Of a picture: the largest level that fits in memory, and halvings down to a screen's size."""
+    """A scan or a stack. Or a picture, or a whole slide's overview, with its halvings down to a screen's size."""
 
     @property
     def stack(self) -> Buffered | None:
@@ -50,6 +51,7 @@ def _bytes(pixels: Pixels) -> int:
 class Loader(Worker):
     frames_arrived = Signal(object)
     """With the `Shown` whose stack has more frames now."""
+    said = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent, "loader")
@@ -91,21 +93,33 @@ class Loader(Worker):
             self.submit(shown.stack.read_more, arrived)
 
     def read_ahead(self, study: Study, entry: Entry) -> None:
-        """Not a NIfTI or NRRD file, which is read whole and may be as large as the one on screen."""
-        if entry.ref.series or not entry.ref.is_scan:
+        """Not a NIfTI or NRRD file or a whole slide, which may be as large as the one on screen."""
+        if entry.ref.series or not (entry.ref.is_scan or entry.ref.is_slide):
             self.submit(partial(self._read, study, entry), partial(setattr, self, "ahead"))
+
+    def _reading(self, entry: Entry, done: float) -> None:
+        if entry is not self._wanted:
+            raise Cancelled
+        if done:
+            self.post(self.said.emit, f"{entry.name} has no pyramid, so it is read once for an overview: {done:.0%}")
 
     def _read(self, study: Study, entry: Entry) -> Shown:
         image = study.image(entry)
         known = [self._latest, self.ahead and (self.ahead.entry.known, self.ahead.pixels)]
         pixels = next((one[1] for one in known if one and one[0] == entry.identity), self._pixels.get(entry.identity))
         if pixels is None:
-            if image.is_scan or image.shape[0] > 1:
+            if image.is_slide:
+                key = f"overview {entry.identity.fingerprint}"
+                pixels = overview(image, partial(kept, study, key), partial(self._reading, entry))
+                self.post(
+                    self.said.emit,
+                    "The window shows its first plane alone."
+                    * (image.shape[0] * (1 if image.rgb else image.shape[3]) > 1),
+                )
+            elif image.is_scan or image.shape[0] > 1:
                 pixels = Buffered(image, whole=not entry.ref.series)
             else:
-                fitting = (at for at, (_, rows, cols, _) in enumerate(image.levels) if rows * cols <= FRAME_PIXELS)
-                level = next(fitting, len(image.levels) - 1)
-                pixels = halvings(np.ascontiguousarray(image.read_level(level)), SCREEN_SIDE)
+                pixels = halvings(np.ascontiguousarray(image.read_level(0)), SCREEN_SIDE)
             if _bytes(pixels) <= CACHE_BYTES:
                 self._pixels[entry.identity] = pixels
         if isinstance(pixels, Buffered):

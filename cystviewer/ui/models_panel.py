@@ -20,7 +20,8 @@ from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
-from cystviewer.ui.widgets import ActionButton, column, label, row, sections_html
+from cystviewer.ui.teaching import Teaching
+from cystviewer.ui.widgets import ActionButton, button, column, label, row, sections_html
 from cystviewer.workflows.scan import scan
 
 MOST_ROWS = 60
@@ -39,6 +40,9 @@ class ModelsPanel(QWidget):
         self.scan_all.setToolTip("Every image that this model has not scanned with these settings")
         self.scan_field = self._action(window, "Scan this one", "F6", partial(self.scan, False))
         buttons = row(ActionButton(self.scan_all), ActionButton(self.scan_field))
+        self.teaching = Teaching(window, session, self.chooser)
+        self.improve = button("Improve this model…", self.teaching.begin)
+        self.improve.setToolTip("Train it on your work in this study, and then choose between old and new")
         self.table = QAction("Table of the chosen model, for all images (CSV)…", self, iconText="Export all…")
         self.table.setToolTip("A table with a row for each of your segments in this study")
         self.wipe, self._wiping = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50), QWidget()
@@ -50,7 +54,7 @@ class ModelsPanel(QWidget):
         self._kind: object = ()
         session.models = self.chooser.loaded
         session.study_changed.connect(self._begin)
-        column(self.chooser, buttons, self._wiping, self.details, grows=self.details, inside=self)
+        column(self.chooser, buttons, self.improve, self._wiping, self.details, grows=self.details, inside=self)
         self.chooser.changed.connect(self._chosen)
         session.entry_changed.connect(self._update)
         session.shown_changed.connect(self._suit_image)
@@ -67,6 +71,9 @@ class ModelsPanel(QWidget):
 
     def _chosen(self) -> None:
         self._session.model = self.chooser.model.name if self.chooser.model else ""
+        if (review := self._session.review) and review.model != self._session.model:
+            review.model = self._session.model
+            self._session.touch(*(one for one in review.study.entries.values() if len(one.models) > 1))
         self._by_kind[self._kind] = self.chooser.names.currentIndex()
         self._canvas.shows_pictures = bool(
             self.chooser.model and self.chooser.model.model.finds in ("pictures", "findings")
@@ -78,6 +85,8 @@ class ModelsPanel(QWidget):
     def _update(self) -> None:
         model, shown = self.chooser.model, self._session.shown
         fits = bool(model and (not shown or model.takes(shown.image)))
+        self.improve.setVisible(bool(model and model.model.improves))
+        self.improve.setEnabled(bool(self._session.review))
         self.table.setEnabled(bool(model and self._session.entry) and not self._session.model_task.busy)
         for action in (self.scan_all, self.scan_field):
             action.setEnabled(bool(self._session.entry) and fits and not self._session.model_task.busy)
@@ -109,22 +118,30 @@ class ModelsPanel(QWidget):
 
     def scan(self, everything: bool, more: dict[str, Any] | None = None) -> None:
         """From the slide on screen onwards, so that its gallery fills first."""
-        session, model, settings = self._session, self.chooser.model, self.chooser.form.values() | (more or {})
-        review, present, task = session.review, session.entry, session.model_task
-        if task.busy:
+        review, present = self._session.review, self._session.entry
+        assert review and present
+        if not everything:
+            self.scan_these([present], False, self._canvas.view.frame, more)
             return
-        assert review and present and model
-        entries, frame = [present], None if everything else self._canvas.view.frame
-        if everything:
-            session.scan_began_on = present
-            entries = list(review.study.entries.values())
-            start = entries.index(review.study.slides[present.slide][0])
-            entries = entries[start:] + entries[:start]
+        self._session.scan_began_on, entries = present, list(review.study.entries.values())
+        start = entries.index(review.study.slides[present.slide][0])
+        self.scan_these(entries[start:] + entries[:start])
+
+    def scan_these(
+        self, entries: list[Entry], skipping: bool = True, frame: int | None = None, more: dict[str, Any] | None = None
+    ) -> bool:
+        """It says whether it has begun."""
+        session, model, review, task = self._session, self.chooser.model, self._session.review, self._session.model_task
+        if task.busy or not (model and review):
+            return False
+        settings = self.chooser.form.values() | (more or {})
 
         def work(context: Context) -> str:
             scanned = failed = 0
             notes: Counter[str] = Counter()
-            for one in scan(review, entries, model, settings, context, frame=frame, skip_done=everything):
+            for one in scan(
+                review, entries, model, settings, context, frame=frame, skip_done=skipping, skip_unfit=skipping
+            ):
                 scanned, failed = scanned + bool(one.result), failed + bool(one.error)
                 if one.result and model not in self._warm:
                     session.device = warm_up.settle(model)
@@ -148,6 +165,7 @@ class ModelsPanel(QWidget):
         if not self._warm:
             self._boxes.warm_up()
         task.start("Scanning", work, session.say)
+        return True
 
     def _arrived(self, entry: Entry, error: str | None, notes: list[str]) -> None:
         self._session.touch(entry, offer=True)
@@ -175,16 +193,20 @@ def _shortened(section: Section) -> Section:
 
 
 def _used(review: Review, models: list[LoadedModel]) -> list[str]:
-    """Those that have run in this study, or whose form the reader has filled in for a segment."""
+    """Those whose form the reader has filled in for a segment, and those that have run here, the latest last."""
     files = filter(None, map(review.file, review.study.entries.values()))
     answered = {one.question for file in files for one in file.answers if one.outline}
     answered -= {one.name for one in review.study.questions}
-    return review.study.models + [one.name for one in models if answered & {each.name for each in one.model.questions}]
+    stored = (one.value for entry in review.study.entries.values() for one in list(entry.models.values()))
+    runs = sorted((file.run.time, file.author) for file in stored if file.run)
+    asking = [one.name for one in models if answered & {each.name for each in one.model.questions}]
+    return list(dict.fromkeys([*asking, *(name for _, name in runs)][::-1]))[::-1]
 
 
 def _merit(model: LoadedModel | None, image: Image, used: list[str]) -> float:
     """One that is used in this study comes first, unless it only makes pictures."""
     if not (model and model.takes(image)):
         return -1
+    counts = model.name in used and model.model.finds != "pictures"
     with blaming_model(model.name):
-        return model.model.suits(image) + (model.name in used and model.model.finds != "pictures")
+        return model.model.suits(image) + (1 + used.index(model.name) / 1000 if counts else 0)

@@ -53,6 +53,7 @@ class ReviewPanel(QTabWidget):
         self.inspector = Inspector(session, space.segments, self.models.chooser)
         self.inspector.run_wanted.connect(partial(self.models.scan, False))
         self.inspector.figures.buttons.addWidget(ActionButton(self.models.table))
+        commands.watch.scan = self.models.scan_these
         self.models.table.triggered.connect(self._export_table)
         commands.exchange.menus[-1].addAction(self.models.table)
         space.window.centralWidget().layout().addWidget(self.inspector)
@@ -132,6 +133,8 @@ class ReviewPanel(QTabWidget):
                 space.masks.choose(None)
             if boxes.layer is not None and (boxes.layer.mode == "pan_zoom") != (boxes.resting_mode == "pan_zoom"):
                 boxes.set_tool(boxes.resting_mode)
+        elif self.currentWidget() is self.findings:  # there a click selects a segment, and must draw nothing
+            space.masks.choose(None)
         self._show_inspector()
         self._show_gallery()
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication
 
-from cystviewer.core import CystViewerError, FileError
+from cystviewer.core import Cancelled, CystViewerError, FileError
+from cystviewer.formats.references import ImageRef
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry
@@ -31,6 +32,7 @@ PAINT_MS = 60
 
 class Session(QObject):
     study_changed = Signal()
+    study_grew = Signal()
     entry_changed = Signal()
     """Another image was asked for. `shown_changed` follows once it is read."""
     shown_changed = Signal()
@@ -57,6 +59,7 @@ class Session(QObject):
         """The name of the chosen model, whose threshold, pictures and masks are shown."""
         self.models: Callable[[], list[LoadedModel]] = list
         """All that can be chosen."""
+        self.watching = False
         self.device = ""
         """Where it last ran."""
         self.listed: set[Entry] = set()
@@ -79,6 +82,7 @@ class Session(QObject):
         self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
         self._retry.start()
         self._edited.connect(self._changed)  # from the thread that edits masks, too
+        self._loader.said.connect(self.say)
         self._loader.frames_arrived.connect(self._frames_arrived)
 
     def say(self, text: str, problem: bool = False) -> None:
@@ -152,12 +156,23 @@ class Session(QObject):
     def _begin(self, study: Study) -> None:
         assert self.reader
         self.review, self.entry, self.shown, self.selected = Review(study, self.reader), None, None, None
+        self.review.model = self.model
         self.review.on_change = self._edited.emit
         self._touched.clear()
         self.order = entries = list(study.entries.values())
         self.study_changed.emit()
         self.saving_changed.emit()
         self.go(self._resume_at(self.review) or entries[0])
+
+    def add(self, refs: list[ImageRef]) -> list[Entry]:
+        assert self.review
+        entries = self.review.study.add(refs)
+        self.order = list(self.review.study.entries.values())
+        self.study_grew.emit()
+        if self.entry in entries:
+            self.reload()
+        self.touch(*entries)
+        return entries
 
     @staticmethod
     def _resume_at(review: Review) -> Entry | None:
@@ -225,6 +240,8 @@ class Session(QObject):
             self._loader.read_ahead(self.review.study, following)
 
     def _unreadable(self, entry: Entry, error: CystViewerError) -> None:
+        if isinstance(error, Cancelled):
+            return
         entry.error = error.cause if isinstance(error, FileError) else str(error)
         if entry is self.entry:
             self.shown = None

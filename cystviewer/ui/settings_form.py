@@ -8,8 +8,10 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLine
 
 from cystviewer.core import CystViewerError
 from cystviewer.models.loaded import LoadedModel
-from cystviewer.models.registry import Listing, list_models, load_model
+from cystviewer.models.registry import Listing, list_models
 from cystviewer.models.settings import Setting, Settings
+from cystviewer.models.shelf import shelve, shelved
+from cystviewer.study.preferences import model_shelf
 from cystviewer.ui.warm_up import keep_triton_out
 from cystviewer.ui.widgets import button, column, label, row, show_sections
 
@@ -98,7 +100,8 @@ class ModelChooser(QWidget):
         top = row(self.names, self.card, button("Open…", self._choose_folder), grows=self.names)
         self._layout = column(top, self.summary, inside=self)
         self._layout.setContentsMargins(0, 0, 0, 0)
-        for listing in sorted(list_models(), key=lambda one: (not one.model, _is_prompted(one))):
+        listings = [*list_models(), *(Listing(one.name, one) for one in shelved(model_shelf()))]
+        for listing in sorted(listings, key=lambda one: (not one.model, _is_prompted(one))):
             if prompted_too or not _is_prompted(listing):
                 self.add(listing)
         self.names.currentIndexChanged.connect(self._show)
@@ -134,12 +137,17 @@ class ModelChooser(QWidget):
         if self.model:
             show_sections(self, self.model.card.title, self.model.card.sections())
 
+    def keep(self, folder: Path, name: str = "") -> LoadedModel:
+        """Copy a trained model onto this computer's shelf, and choose it."""
+        model = shelve(folder, model_shelf(), name or folder.resolve().name)
+        if model.name not in (one.name for one in self.listings):
+            self.add(Listing(model.name, model))
+        self.names.setCurrentIndex([one.name for one in self.listings].index(model.name))
+        return model
+
     def _choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Open a trained model's folder"):
             try:
-                model = load_model(folder)
+                self.keep(Path(folder))
             except CystViewerError as error:
                 self.summary.setText(str(error))
-            else:
-                self.add(Listing(model.name, model))
-                self.names.setCurrentIndex(len(self.listings) - 1)

@@ -70,7 +70,7 @@ class StatusBar(QWidget):
         session = self._session
         blind = ", blind to models" if session.review and session.review.blind_to_models else ""
         self.reader.setText(f"Reader: {session.reader or 'not set'}{blind}".replace("&", "&&"))
-        self.device.setText(session.device)
+        self.device.setText(" · ".join(filter(None, ["Watching the folder" * session.watching, session.device])))
         if not session.review:
             self.banner.hide()
             return

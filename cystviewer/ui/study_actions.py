@@ -13,6 +13,7 @@ from cystviewer.study.preferences import Preferences
 from cystviewer.study.review import Review
 from cystviewer.ui.exchange import Exchange
 from cystviewer.ui.session import Session
+from cystviewer.ui.watch import Watch
 from cystviewer.workflows import demo
 from cystviewer.workflows.consensus import consensus_reader, make_consensus
 from cystviewer.workflows.tally import Tally
@@ -28,6 +29,8 @@ class StudyActions(QObject):
         self._recent = self.menu.addMenu("Open recent")
         self._recent.aboutToShow.connect(self._list_recent)
         self.menu.addAction("Open the demo", self.open_demo)
+        self.watch = Watch(session, self._choose_watched, self.open)
+        self.menu.addAction(self.watch.action)
         self.menu.addSeparator()
         self.exchange = Exchange(window, session, self.menu)
         self.menu.addSeparator()
@@ -61,6 +64,11 @@ class StudyActions(QObject):
     def choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self._window, "Open a folder of images", self._start()):
             self.open(Path(folder))
+
+    def _choose_watched(self) -> Path | None:
+        start = str(self._session.review.study.path if self._session.review else Path.home())
+        folder = QFileDialog.getExistingDirectory(self._window, "The folder that the camera saves into", start)
+        return Path(folder) if folder else None
 
     def _choose_image(self) -> None:
         """DICOM files often have no ending, so all files show at first."""

@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QMenu, QMessageBox, QWidget
 
-from cystviewer.models.card import RESEARCH_USE
+from cystviewer.models.card import MANIFEST, RESEARCH_USE
 from cystviewer.ui.panels import ReviewPanel
 from cystviewer.ui.start_page import StartPage
 from cystviewer.ui.widgets import show_sections
@@ -80,12 +80,17 @@ class App(QObject):
             self.viewer.title = f"{review.study.path.name} – CystViewer"
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """A dropped file or folder opens as a study, and several open as the folder that holds them."""
+        """A dropped file or folder opens as a study, and several as the folder that holds them. A model is added."""
         if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
             return False
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         event.setAccepted(bool(paths))
-        if paths and event.type() == QEvent.Type.Drop:
+        if paths and event.type() == QEvent.Type.Drop and (paths[0] / MANIFEST).is_file():
+            with self.workspace.session.guarded():
+                self.workspace.session.say(
+                    f"The model '{self.panel.models.chooser.keep(paths[0]).name}' is added and chosen."
+                )
+        elif paths and event.type() == QEvent.Type.Drop:
             self.workspace.commands.open(paths[0] if len(paths) == 1 else paths[0].parent)
         return True
 

@@ -13,13 +13,14 @@ from qtpy.QtWidgets import QComboBox, QFormLayout, QTreeWidget, QTreeWidgetItem,
 from cystviewer.analysis.display import thumbnail
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
+from cystviewer.study.priorities import Priority, doubt, mistake, ranking
 from cystviewer.study.review import Review, counted
 from cystviewer.study.slides import summarise
 from cystviewer.study.suggestions import failure
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Session
 from cystviewer.ui.widgets import ActionButton, Pictures, column, label, row
-from cystviewer.ui.workers import Throttle
+from cystviewer.ui.workers import Throttle, Worker
 
 THUMBNAIL = 40
 UNFOLDED = 300
@@ -37,6 +38,7 @@ FILTERS: dict[str, Callable[[Review, Entry], object]] = {
     "failed": lambda review, entry: failure(entry),
 }
 ORDERS = {"by name": 0, "least confident first": 1, "most confident first": -1}
+RANKINGS = {"the model's doubt": doubt, "likely mistakes": mistake}
 
 
 class Worklist(QWidget):
@@ -48,9 +50,12 @@ class Worklist(QWidget):
         self.filter = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus)
         self.filter.addItems(list(FILTERS))
         self.order = QComboBox(
-            focusPolicy=Qt.FocusPolicy.NoFocus, toolTip="By the confidence of each image's open suggestions"
+            focusPolicy=Qt.FocusPolicy.NoFocus,
+            toolTip="All but the first need a scan. Likely mistakes are where the model disputes your work.",
         )
-        self.order.addItems(list(ORDERS))
+        self.order.addItems([*ORDERS, *RANKINGS])
+        self._ranked: dict[Entry, Priority] = {}
+        self._ranker = Worker(session, "ranking")
         self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=10)
         self.tree.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
         self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -71,7 +76,7 @@ class Worklist(QWidget):
         choices.addRow("Sort", self.order)
         column(top, choices, self.tree, self.total, steps, inside=self)
         self.filter.currentIndexChanged.connect(self._rebuild)
-        self.order.currentIndexChanged.connect(self._rebuild)
+        self.order.currentIndexChanged.connect(self._sort)
         session.model_task.busy_changed.connect(self._sort_again)
         self.tree.itemExpanded.connect(self._unfold)
         self.tree.itemClicked.connect(self._clicked)
@@ -79,7 +84,8 @@ class Worklist(QWidget):
         self.tree.verticalScrollBar().rangeChanged.connect(self._later.ask)
         self.tree.itemCollapsed.connect(self._later.ask)
         self._pictures.ready.connect(self._later.ask)
-        session.study_changed.connect(self._rebuild)
+        session.study_changed.connect(self._sort)
+        session.study_grew.connect(self._rebuild)
         session.entry_changed.connect(self._follow)
         session.work_changed.connect(self._refresh)
         self._rebuild()
@@ -89,7 +95,8 @@ class Worklist(QWidget):
         self.tree.clear()
         if review := self._session.review:
             patients: dict[str, QTreeWidgetItem] = {}
-            self._session.order = _sorted(review, ORDERS[self.order.currentText()])
+            self._session.order = _sorted(review, ORDERS.get(self.order.currentText(), 0))
+            self._session.order.sort(key=lambda entry: -self._ranked[entry].weight if entry in self._ranked else 1)
             for slide, first in {entry.slide: entry for entry in self._session.order}.items():
                 if first.patient and first.patient not in patients:
                     patients[first.patient] = QTreeWidgetItem(self.tree, [first.patient])
@@ -110,8 +117,23 @@ class Worklist(QWidget):
             self._refresh([entries[0] for entries in review.study.slides.values()])
 
     def _sort_again(self, busy: bool) -> None:
-        if not busy and ORDERS[self.order.currentText()]:
-            self._rebuild()
+        if not busy and self.order.currentIndex():
+            self._sort()
+
+    def _sort(self) -> None:
+        """A ranking may read masks, so it is made in the background."""
+        review, rank, self._ranked = self._session.review, RANKINGS.get(name := self.order.currentText()), {}
+        self._rebuild()
+
+        def done(ranked: dict[Entry, Priority]) -> None:
+            if review is self._session.review and name == self.order.currentText():
+                self._ranked = ranked
+                self._rebuild()
+                if not ranked:
+                    self._session.say(f"There is nothing to rank by {name} yet. Press Scan all.")
+
+        if review and rank:
+            self._ranker.submit(lambda: ranking(review, rank), done)
 
     def _refresh(self, entries: list[Entry]) -> None:
         if not (review := self._session.review):
@@ -152,7 +174,8 @@ class Worklist(QWidget):
         waiting = len(review.suggestions(entry)) + len(review.mask_suggestions(entry))
         counts = _counts(status, len(review.marks(entry)), len(Outlining(review, entry).outlines), waiting)
         scores = [one.segment.score for one in review.mask_suggestions(entry) if one.segment.score is not None]
-        item.setText(0, f"{title}\n{counts}" + (f" {min(scores):.2f}" if scores else ""))
+        counts += f" {min(scores):.2f}" if scores else ""
+        item.setText(0, f"{title}\n{self._ranked[entry].reason if entry in self._ranked else counts}")
         if cause or series or item.toolTip(0):
             tip = cause or (series and f"{entry.title}: {counted(len(series.frames), 'frame')}, in {entry.path}")
             item.setToolTip(0, f"<p>{escape(tip)}</p>" if tip else "")

@@ -9,6 +9,7 @@ from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.mask_actions import MaskActions
 from cystviewer.ui.overlay import Overlay
+from cystviewer.ui.overview import Overview
 from cystviewer.ui.pointer import Pointer
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.segments import Segments
@@ -34,6 +35,7 @@ class Workspace(QObject):
         self.segments = Segments(session)
         self.overlay = Overlay(viewer, viewer.window._qt_viewer.canvas.native, session, view, self.segments)
         self.pointer = Pointer(viewer, session, view, self.overlay, options)
+        self.overview = Overview(viewer, session, view, self.overlay)
         self.side = SideView(viewer, session, view, self.segments, self.overlay, self.pointer)
         window.centralWidget().layout().addWidget(self.side, 1)
         window.centralWidget().layout().setStretch(0, 1)

@@ -5,22 +5,25 @@ import json
 import re
 import time
 from collections import UserString, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Image, Region, Result, Segment, UsageError
+from cystviewer.core import CystViewerError, FileError, Finding, Image, Region, Result, Segment, UsageError
+from cystviewer.core.image import Spacing
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.formats.case_lists import IMAGE, MASK, read_list
 from cystviewer.formats.limits import annotation_bytes
 from cystviewer.formats.masks.reading import read_masks
+from cystviewer.formats.references import ImageRef
 from cystviewer.formats.tables import Row, read_rows, table_bytes
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
+from cystviewer.models.registry import Portable
 from cystviewer.reports.measurements import answer_text
 from cystviewer.study.aliases import public_names
 from cystviewer.study.outlining import Outlining
@@ -31,6 +34,8 @@ RECORD, NOTES, ERROR = "diagnostics_run", "diagnostics_notes", "error"
 READ_AHEAD = 2
 _NUMBER = re.compile(r"[-+]\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
 Note = Callable[[str], None]
+Load = Callable[[Note], tuple[Image, Sequence[Segment]]]
+Loaded = tuple[Image, Sequence[Segment], list[str]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class Case:
     """Its image, as the table calls it."""
     cells: Row
     """What each of its rows begins with."""
-    load: Callable[[Note], tuple[Image, Sequence[Segment]]]
+    loader: Callable[[], Load]
+    """It reads no pixels. What it gives can go to another machine."""
     identity: str
     state: object
     """Its `repr` changes whenever the image or the segments do."""
@@ -66,7 +72,7 @@ def listed_cases(path: Path, model: LoadedModel) -> list[Case]:
     for one in read_list(path, needs_mask):
         name, state = one.cell(IMAGE), (_file_state(one.path(IMAGE)), _file_state(one.path(MASK)))
         own = {"label": one.label} if one.label and "label" in model.model.settings.model_fields else {}
-        cases.append(Case(name, one.row, partial(one.load, needs_mask), name, state, own))
+        cases.append(Case(name, one.row, partial(partial, one.load, needs_mask), name, state, own))
     return cases
 
 
@@ -87,7 +93,7 @@ def study_cases(reviews: Sequence[Review], model: LoadedModel, mask: Path | None
             identity, file = entry.identify().fingerprint, own.review.file(entry)
             state = _file_state(mask), study.calibration(entry), file and (file.outlines, file.pieces, file.answers)
         asked = {one.name: answers[one.name] for one in model.model.questions if one.name in answers}
-        load = partial(_from_study, own, name, mask)
+        load = partial(_loader, own, name, mask)
         cases.append(Case(name, cells, load, identity, state, findings=asked, anonymous=bool(entry.ref.series)))
     return cases
 
@@ -99,9 +105,16 @@ def _file_state(path: Path | None) -> object:
     return None
 
 
-def _from_study(own: Outlining, name: str, mask: Path | None, note: Note) -> tuple[Image, Sequence[Segment]]:
-    image = replace(own.review.study.image(own.entry), name=name)
-    return image, read_masks(mask).place(image, note) if mask else own.segments()
+def _loader(own: Outlining, name: str, mask: Path | None) -> Load:
+    spacing = own.review.study.image(own.entry).spacing_mm
+    return partial(_from_study, own.entry.ref, name, spacing, mask and mask.absolute(), () if mask else own.segments())
+
+
+def _from_study(
+    ref: ImageRef, name: str, spacing: Spacing, mask: Path | None, segments: Sequence[Segment], note: Note
+) -> tuple[Image, Sequence[Segment]]:
+    image = replace(ref.open(), name=name, spacing_mm=spacing)
+    return image, read_masks(mask).place(image, note) if mask else segments
 
 
 def tabulate(
@@ -111,10 +124,12 @@ def tabulate(
     out: Path | None,
     context: Context,
     findings: Mapping[str, Finding] | None = None,
+    replacing: bool = False,
 ) -> Iterator[Done]:
     """A row for each region of each case. The table is saved as it grows, and when the run ends in any way.
 
     A case that fails gets a row with its error. Rows that `out` has already are kept where nothing has changed.
+    With `replacing`, an unedited table of other settings or images gives way.
     """
     chosen = model.model.settings.checked(settings).model_dump(mode="json")
     files = [Path(one) for one in chosen.values() if isinstance(one, str) and one and Path(one).is_file()]
@@ -122,20 +137,21 @@ def tabulate(
         model.plugin, model.card.version, model.model.values, chosen, findings or {}, *map(annotation_bytes, files)
     )
     keys = [f"{run}-{_digest(one.identity)}-{_digest(one.cells, one.state, size=8)}" for one in cases]
-    table = _earlier(out, run, keys, context) if out else {}
+    table = _earlier(out, run, keys, context, replacing) if out else {}
     waiting = [at for at, key in enumerate(keys) if key not in table]
     due, unsaved = time.monotonic() + 2, bool(table)
     try:
-        with closing(_read_ahead(cases[at] for at in waiting)) as loading:
-            turns = {at: turn for turn, at in enumerate(waiting)}
+        pieces = (_piece(cases[at], findings or {}, f"{at + 1}/{len(cases)}") for at in waiting)
+        with closing(pieces if context.cluster else _read_ahead(pieces)) as coming:
+            outcomes, fresh = (
+                context.attempts(partial(_run, Portable(model), settings), coming, len(waiting)),
+                set(waiting),
+            )
             for at, (case, key) in enumerate(zip(cases, keys, strict=True)):
-                if at not in turns:
+                if at not in fresh:
                     yield Done(case, table[key])
                     continue
-                part = context.part(turns[at] / len(turns), (turns[at] + 1) / len(turns))
-                part = replace(part, on_progress=partial(_counting, part, f"{at + 1}/{len(cases)}"))
-                given = {**case.findings, **(findings or {})}
-                done = _measured(case, next(loading), partial(model.run, findings=given, context=part, **settings))
+                done = _measured(case, next(outcomes), model.model.takes_segments)
                 table[key], unsaved = [row | {RECORD: f"{key}-{_checksum(row)}"} for row in done.rows], True
                 if out and (start := time.monotonic()) > due:
                     _save(out, keys, table)
@@ -146,23 +162,36 @@ def tabulate(
             _save(out, keys, table)
 
 
-def _counting(context: Context, count: str, done: float, text: str) -> None:
-    context.on_progress(done, f"{count} {text}".strip())
+class _Piece(NamedTuple):
+    load: Callable[[], Loaded]
+    settings: Mapping[str, str]
+    findings: Mapping[str, Finding]
+    title: str
 
 
-def _read_ahead(cases: Iterable[Case]) -> Any:
-    """Files are unpacked on another thread while the model works."""
-
-    def load(case: Case) -> tuple[Image, Sequence[Segment], list[str]]:
-        notes: list[str] = []
-        image, segments = case.load(notes.append)
-        image.read(0, Region(0, 0, 1, 1))
-        return image, segments, notes
-
-    pool, begun = ThreadPoolExecutor(1), deque[Future[Any]]()
+def _piece(case: Case, findings: Mapping[str, Finding], count: str) -> _Piece:
     try:
-        for case in cases:
-            begun.append(pool.submit(load, case))
+        load: Load | CystViewerError = case.loader()
+    except CystViewerError as error:
+        load = error
+    return _Piece(partial(_loaded, load), case.settings, {**case.findings, **findings}, count)
+
+
+def _loaded(load: Load | CystViewerError) -> Loaded:
+    if isinstance(load, CystViewerError):
+        raise load
+    notes: list[str] = []
+    image, segments = load(notes.append)
+    image.read(0, Region(0, 0, 1, 1))
+    return image, segments, notes
+
+
+def _read_ahead(pieces: Iterable[_Piece]) -> Generator[_Piece, None, None]:
+    """Files are unpacked on another thread while the model works."""
+    pool, begun = ThreadPoolExecutor(1), deque[_Piece]()
+    try:
+        for one in pieces:
+            begun.append(one._replace(load=pool.submit(one.load).result))
             if len(begun) > READ_AHEAD:
                 yield begun.popleft()
         yield from begun
@@ -170,21 +199,30 @@ def _read_ahead(cases: Iterable[Case]) -> Any:
         pool.shutdown(cancel_futures=True)
 
 
-def _measured(case: Case, loading: Future[Any], run: Callable[..., Result]) -> Done:
-    result, regions = None, list[dict[str, Any]]()
-    try:
-        image, segments, notes = loading.result()
-        result = run(image, segments, **case.settings)
-        shared: dict[str, Any] = {ERROR: "", NOTES: " ".join([*notes, *result.notes])}
+def _run(own: Portable, settings: Mapping[str, Any], piece: _Piece, context: Context) -> Result:
+    image, segments, notes = piece.load()
+    counting = replace(
+        context, on_progress=lambda done, text: context.on_progress(done, f"{piece.title} {text}".strip())
+    )
+    result = own.model.run(image, segments, findings=piece.findings, context=counting, **{**settings, **piece.settings})
+    return replace(result, notes=[*notes, *result.notes])
+
+
+def _measured(case: Case, outcome: Result | CystViewerError | None, by_segment: bool) -> Done:
+    """The findings of a model that takes segments are of one of them, so among several they are in no row."""
+    if isinstance(outcome, UsageError):
+        raise outcome
+    if result := outcome if isinstance(outcome, Result) else None:
+        errors = {one.get(ERROR) for one in result.measurements}
+        shared: dict[str, Any] = {ERROR: "", NOTES: " ".join(one for one in result.notes if one not in errors)}
         shared |= {"boxes": len(result.boxes)} if result.threshold is not None or result.boxes else {}
-        for name, found in result.findings.items():
+        for name, found in () if by_segment and result.measurements[1:] else result.findings.items():
             shared |= {name: found.value} | {f"{name}: {kind}": one for kind, one in found.probabilities.items()}
         regions = [shared | region for region in result.measurements or [{}]]
-    except (Cancelled, UsageError):
-        raise
-    except CystViewerError as error:
-        hidden = f"{case.name}: {error.cause}" if case.anonymous and isinstance(error, FileError) else ""
-        regions = [{ERROR: hidden or error}]
+    else:
+        regions = [
+            {ERROR: f"{case.name}: {outcome.cause}" if case.anonymous and isinstance(outcome, FileError) else outcome}
+        ]
     rows = []
     for region in regions:
         given = {f"{key} (given)" if key in (*region, RECORD) else key: text for key, text in case.cells.items()}
@@ -200,7 +238,7 @@ def _checksum(row: Row) -> str:
     return _digest(json.dumps({key: text for key, text in row.items() if text and key != RECORD}, sort_keys=True))
 
 
-def _earlier(out: Path, run: str, keys: Sequence[str], context: Context) -> dict[str, list[Row]]:
+def _earlier(out: Path, run: str, keys: Sequence[str], context: Context, replacing: bool) -> dict[str, list[Row]]:
     """The rows in `out` that still hold. Any other file, and a table that someone has edited, is refused."""
     if out.suffix.lower() != ".csv":
         raise UsageError(f"The table is a CSV file, so its name must end in .csv, which {out.name} does not.")
@@ -219,13 +257,13 @@ def _earlier(out: Path, run: str, keys: Sequence[str], context: Context) -> dict
         key, _, checksum = row.get(RECORD, "").rpartition("-")
         if checksum != _checksum(row):
             raise refusal("was changed after it was written")
-        if not key.startswith(run):
+        if not (key.startswith(run) or replacing):
             raise refusal("was made with another model or other settings")
         found.setdefault(key, []).append(row)
     before, now = ({key.rpartition("-")[0] for key in some} for some in (found, keys))
-    if before and before.isdisjoint(now):
+    if before and before.isdisjoint(now) and not replacing:
         raise refusal("is a table of other images")
-    if before - now:
+    if before - now and not replacing:
         context.note(f"{len(before - now)} of the images in {out.name} are no longer asked for, and are left out.")
     return {key: found[key] for key in keys if key in found and not any(row.get(ERROR) for row in found[key])}
 

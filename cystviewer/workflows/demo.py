@@ -49,7 +49,7 @@ def make_demo(folder: Path, context: Context, device: str = "auto") -> dict[str,
             if model.model.finds == "findings":  # it would be scored on the very signs that it is given
                 continue
             part = context.part(at / len(cases), (at + 1) / len(cases))
-            for scanned in scan(review, list(incoming.boxes), model, {}, part, skip_done=True):
+            for scanned in scan(review, list(incoming.boxes), model, {}, part, skip_done=True, skip_unfit=True):
                 if scanned.error:
                     context.note(scanned.error)
             scores[model.name] = compare(review.study, f"reader:{TRUTH}", f"model:{model.name}")

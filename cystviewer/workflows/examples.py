@@ -1,12 +1,14 @@
-"""The labelled images that a model trains on: a reader's work in a study, a table, or class folders."""
+"""The labelled images that a model trains on: a reader's work in a study, a table, a set of boxes, or class folders."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 
-from cystviewer.core import FileError, Finding, Image, Result
+from cystviewer.analysis.overlap import box_iou
+from cystviewer.core import Box, FileError, Finding, Image, Result
 from cystviewer.core.errors import blaming
 from cystviewer.formats.images import open_image
 from cystviewer.formats.masks.reading import open_segments
@@ -14,15 +16,15 @@ from cystviewer.formats.references import SUFFIXES, stem
 from cystviewer.formats.tables import is_table, read_table
 from cystviewer.formats.walking import files_below
 from cystviewer.models import Context, Example, Lesion
-from cystviewer.study.entry import author_key
+from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.lesions import lesions_of, subject_of
 from cystviewer.study.outlining import Outlining
-from cystviewer.study.review import Review
+from cystviewer.study.review import Review, review_by
 from cystviewer.study.study import Study
+from cystviewer.workflows.box_sets import BOX_FILES, box_set_examples, is_box_set
 from cystviewer.workflows.class_folders import LABEL, class_folder_examples
-from cystviewer.workflows.exporting import review_by
 
-TABLE = "labels.csv"
+TABLE, REDRAWN_IOU = "labels.csv", 0.3
 _COLUMNS = {
     "file": ("image", "filename", "path"),
     "id": (),
@@ -34,13 +36,27 @@ _COLUMNS = {
 }
 
 
-def reviewed_examples(review: Review) -> Iterator[Example]:
-    for entry in review.study.entries.values():
-        if review.state(entry) == "reviewed":
+def rejected_on(review: Review, entry: Entry) -> list[Box]:
+    """One that was rejected for its poor fit, and then drawn by hand, is no negative."""
+    file = review.file(entry)
+    refused = [one.box for one in (file.verdicts if file else ()) if not one.accepted]
+    overlaps = box_iou(refused, [mark.box for mark in review.marks(entry)])
+    return list(compress(refused, overlaps.max(axis=1, initial=0) < REDRAWN_IOU))
+
+
+def reviewed_examples(review: Review, reviewed: bool = True) -> Iterator[Example]:
+    """Or else the images that are not reviewed, but have boxes or verdicts."""
+    for entry in list(review.study.entries.values()):
+        if (file := review.file(entry)) and file.reviewed == reviewed and (reviewed or file.marks or file.verdicts):
             with suppress(FileError):
-                own = Outlining(review, entry)
-                truth = Result([mark.box for mark in review.marks(entry)], [], own.segments(), own.findings())
-                yield Example(review.study.image(entry), truth, subject_of(review.study, entry).patient)
+                own, boxes = Outlining(review, entry), [mark.box for mark in file.marks]
+                yield Example(
+                    review.study.image(entry),
+                    Result(boxes, [], own.segments(), own.findings()),
+                    subject_of(review.study, entry).patient,
+                    rejected=rejected_on(review, entry),
+                    complete=reviewed,
+                )
 
 
 def with_data(context: Context, data: Path, reader: str | None, annotations: Path | None) -> Context:
@@ -48,11 +64,15 @@ def with_data(context: Context, data: Path, reader: str | None, annotations: Pat
     table = data if is_table(data) else data / TABLE
     if table.is_file():
         return replace(context, examples=partial(_listed, table, context.note))
+    if data.suffix.lower() in BOX_FILES:
+        return replace(context, examples=partial(box_set_examples, data, context.note))
     study = cache(partial(Study, data, annotations))
 
     def examples() -> Iterator[Example]:
         if study().readers or reader:
             return reviewed_examples(review_by(study(), reader))
+        if is_box_set(data):
+            return box_set_examples(data, context.note)
         return class_folder_examples(study(), context.note)
 
     def others() -> Iterator[Lesion]:
@@ -60,7 +80,11 @@ def with_data(context: Context, data: Path, reader: str | None, annotations: Pat
         return (lesion for name in names for lesion in lesions_of(Review(study(), name)))
 
     return replace(
-        context, examples=examples, lesions=lambda: lesions_of(review_by(study(), reader)), others_lesions=others
+        context,
+        examples=examples,
+        judged=lambda: reviewed_examples(review_by(study(), reader), False),
+        lesions=lambda: lesions_of(review_by(study(), reader)),
+        others_lesions=others,
     )
 
 

@@ -24,30 +24,20 @@ from cystviewer.reports.page import page
 from cystviewer.reports.patients import patient_pages
 from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
 from cystviewer.study.aliases import aliases, public_names
-from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.entry import Entry
 from cystviewer.study.lesions import subject_of
 from cystviewer.study.outlining import Outlining
-from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, counted
 from cystviewer.study.study import Study
+from cystviewer.workflows.export_crops import crop_writer
 from cystviewer.workflows.export_masks import WRITERS, Case
 from cystviewer.workflows.export_sets import TrainingSet, apart_from, channel_names, needs_preview, preview
 from cystviewer.workflows.tally import Tally
 from cystviewer.workflows.targets import check_target, write_file, write_folder
 
-FORMATS = ("coco", "yolo", "voc", "csv", *WRITERS, "nnunet")
+FORMATS = ("coco", "yolo", "voc", "csv", *WRITERS, "nnunet", "crops")
 T = TypeVar("T")
 TRAINING_SETS = ("yolo", "voc", "nnunet")
-
-
-def review_by(study: Study, reader: str | None) -> Review:
-    """The named reader's work. Without a name there must be no doubt whose is meant."""
-    readers = study.readers
-    if reader is None and len(readers) > 1:
-        raise UsageError(f"This study has several readers ({', '.join(readers)}); choose one with --reader.")
-    if reader is not None and author_key(reader) not in map(author_key, readers):
-        raise UsageError(f"'{reader}' has no work in this study. Its readers: {', '.join(readers) or 'none'}.")
-    return Review(study, reader or next(iter(readers), None) or default_reader())
 
 
 def _reviewed(review: Review) -> list[Entry]:
@@ -82,6 +72,8 @@ def export(review: Review, format_name: str, out: Path, context: Context | None 
     elif format_name in TRAINING_SETS:
         training = job.training_set()
         write_folder(out, itertools.chain(job.each(training.files), training.index()))
+    elif format_name == "crops":
+        write_folder(out, job.each(crop_writer(review)))
     elif format_name == "coco":
         write_file(out, coco.to_bytes(BoxSet(list(job.each(lambda case: [_as_coco(case)])), study.labels)))
     else:

@@ -1,18 +1,22 @@
 """Running a model over a study's images and storing its suggestions."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from cystviewer.core import Cancelled, CystViewerError, FileError, Finding, Result, UsageError
+from cystviewer.core import CystViewerError, FileError, Finding, Result, Segment, UsageError
+from cystviewer.core.image import Spacing
 from cystviewer.formats.masks.reading import open_segments
-from cystviewer.models import Context
+from cystviewer.formats.references import ImageRef
+from cystviewer.models import Context, Subject
 from cystviewer.models.loaded import LoadedModel
+from cystviewer.models.registry import Portable
 from cystviewer.study.entry import Entry, author_key
-from cystviewer.study.lesions import lent
+from cystviewer.study.lesions import lent, subject_of
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.suggestions import latest_run, recorded_settings, store_failure, store_result
@@ -27,6 +31,23 @@ class Scanned:
     """It names the file. With neither this nor a result, the image was skipped: done already, or not for this model."""
 
 
+class _Order(NamedTuple):
+    """All that a run on one image needs, in a form that can go to another machine."""
+
+    ref: ImageRef
+    spacing_mm: Spacing
+    segments: Sequence[Segment]
+    findings: Mapping[str, Finding]
+    subject: Subject
+    title: str
+
+
+def _run(own: Portable, settings: dict[str, Any], frame: int | None, order: _Order, context: Context) -> Result:
+    image, part = replace(order.ref.open(), spacing_mm=order.spacing_mm), context.part(0, 1, order.title)
+    part = replace(part, subject=order.subject)
+    return own.model.run(image, order.segments, findings=order.findings, on_screen=frame, context=part, **settings)
+
+
 def scan(
     review: Review,
     entries: Sequence[Entry],
@@ -38,38 +59,50 @@ def scan(
     findings: dict[str, Finding] | None = None,
     frame: int | None = None,
     skip_done: bool = False,
+    skip_unfit: bool = False,
 ) -> Iterator[Scanned]:
-    """One image at a time, so memory does not grow with their number. A failure ends that image alone."""
-    study = review.study
+    """In order and a few at a time, so memory does not grow with their number. A failure ends that image alone."""
+    study, begun = review.study, deque[tuple[Entry, dict[str, Any] | CystViewerError | None]]()
     model.model.settings.checked(settings)
-    context = replace(context, examples=partial(reviewed_examples, review))
-    for at, entry in enumerate(entries):
-        part = lent(context, review, entry).part(at / len(entries), (at + 1) / len(entries), f"{at + 1}/{len(entries)}")
-        part.progress(0)
+
+    def order_for(entry: Entry, title: str) -> tuple[dict[str, Any] | None, _Order | None]:
+        image, own = study.image(entry), Outlining(review, entry)
+        answers = {one.name: given for one in model.model.questions if (given := own.findings().get(one.name))}
+        answers |= findings or {}
+        record, earlier = recorded_settings(model, settings, image), latest_run(entry, model.name)
+        record |= {"findings": {name: one.value for name, one in answers.items()}} if answers else {}
+        done = earlier and (earlier.version, earlier.settings) == (model.card.version, record) and not mask
+        done = done and not (model.model.takes_segments or entry.models[author_key(model.name)].value.error)
+        if (skip_done and done) or (skip_unfit and not model.takes(image)):
+            return None, None
+        segments = open_segments(mask, image) if mask else own.segments() if model.model.takes_segments else ()
+        return record, _Order(entry.ref, image.spacing_mm, segments, answers, subject_of(study, entry), title)
+
+    def orders() -> Iterator[_Order | None]:
+        for at, entry in enumerate(entries, 1):
+            try:
+                record, order = order_for(entry, f"{at}/{len(entries)}")
+                begun.append((entry, record))
+            except CystViewerError as error:
+                begun.append((entry, error))
+                order = None
+            yield order
+
+    context = lent(replace(context, examples=partial(reviewed_examples, review)), review)
+    for outcome in context.attempts(partial(_run, Portable(model), settings, frame), orders(), len(entries)):
+        entry, record = begun.popleft()
         try:
-            image = study.image(entry)
-            own = Outlining(review, entry)
-            answers = {one.name: given for one in model.model.questions if (given := own.findings().get(one.name))}
-            answers |= findings or {}
-            record, earlier = recorded_settings(model, settings, image), latest_run(entry, model.name)
-            record |= {"findings": {name: one.value for name, one in answers.items()}} if answers else {}
-            done = earlier and (earlier.version, earlier.settings) == (model.card.version, record)
-            done = done and not (model.model.takes_segments or entry.models[author_key(model.name)].value.error)
-            if skip_done and (done or not model.takes(image)):
-                outcome = Scanned(entry)
-            else:
-                segments = open_segments(mask, image) if mask else own.segments() if model.model.takes_segments else ()
-                outcome = Scanned(
-                    entry, model.run(image, segments, findings=answers, on_screen=frame, context=part, **settings)
-                )
-                assert outcome.result
-                store_result(study, entry, model, record, outcome.result)
-        except (Cancelled, UsageError):
+            if isinstance(failure := record if outcome is None else outcome, CystViewerError):
+                raise failure
+            if isinstance(outcome, Result) and isinstance(record, dict):
+                store_result(study, entry, model, record, outcome)
+            scanned = Scanned(entry, outcome if isinstance(outcome, Result) else None)
+        except UsageError:
             raise
         except CystViewerError as error:
             cause = error.cause if isinstance(error, FileError) and error.path == entry.path else str(error)
             with suppress(FileError):
                 store_failure(study, entry, model.name, cause)
-            outcome = Scanned(entry, error=f"{entry.ref.place}{entry.ref.tag}: {cause}")
-        yield outcome
+            scanned = Scanned(entry, error=f"{entry.ref.place}{entry.ref.tag}: {cause}")
+        yield scanned
     context.on_progress(1, "")

@@ -32,12 +32,18 @@ def train(
     model: LoadedModel, data: Path, out: Path, settings: dict[str, Any], context: Context, whose: Whose | None = None
 ) -> Trained:
     """The same call resumes a run that was stopped. A finished model is never overwritten."""
+    return train_on(model, data, out, settings, _source(data, whose or Whose(), context))
+
+
+def train_on(
+    model: LoadedModel, data: Path, out: Path, settings: dict[str, Any], context: Context, improving: bool = False
+) -> Trained:
+    """The context has the data."""
     if not isinstance(model.model, Trains):
         raise UsageError(f"The model {model.name} cannot be trained.")
-    checked = model.model.training_settings.checked(settings)
-    context = _source(data, whose or Whose(), replace(context, wanted_device=model.device))
+    checked, context = model.model.training_settings.checked(settings), replace(context, wanted_device=model.device)
     with _resumable(model, out) as checkpoints:
-        trained = model.model.train(TrainingJob(data, out, checkpoints, checked, context))
+        trained = model.model.train(TrainingJob(data, out, checkpoints, checked, context, improving))
         _describe(model, trained, out)
     return trained
 
@@ -82,7 +88,7 @@ def _source(data: Path, whose: Whose, context: Context) -> Context:
 @contextmanager
 def _resumable(model: LoadedModel, out: Path) -> Iterator[Path]:
     """The folder for checkpoints. While it is there, the run is unfinished."""
-    checkpoints = out / CHECKPOINTS
+    checkpoints = out.absolute() / CHECKPOINTS
     with blaming(out, "cannot be written"):
         if out.exists() and any(out.iterdir()) and not checkpoints.is_dir():
             raise FileError(out, "is not empty; choose a new or empty folder")

@@ -1,8 +1,9 @@
 """Fitting each kind of stager on some of the cases."""
 
+import itertools
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -82,6 +83,7 @@ class Fitter:
     folder: Path
     _trunks: dict[tuple[str, str], tuple[Trunk, np.ndarray]] = field(default_factory=dict)
     _selections: dict[object, inca.Selection] = field(default_factory=dict)
+    _accuracies: list[float] = field(default_factory=list)
     _seen: tuple[Dino, np.ndarray, np.ndarray] | None = None
 
     def fit(self, method: Method, split: Split, context: Context) -> Fitted:
@@ -149,6 +151,9 @@ class Fitter:
         )
         stager.take(ridge)
         logits = ridge.logits(np.hstack([summaries[split.test], matches[split.test]]))
+        if len(split.test):
+            self._accuracies.append(float(np.mean(logits.argmax(axis=1) == cases.truth[split.test])))
+            context.on_curve("Accuracy in each fold", self._accuracies)
         return Fitted(stager, {"method": PATCHES}, logits, lambda: summaries, {})
 
     def _trunk(self, name: str, context: Context) -> Trunk:
@@ -198,7 +203,7 @@ class Fitter:
     ) -> Curves:
         """On the host's loop, with the loss and accuracy of both sides after each epoch."""
         (rate, size, epochs), (name, split), seed = plan, run, self.settings.seed
-        size, path = min(size, len(truth)), self.folder / f"{self.cases.digest[:16]}-{name}-{split.name}.safetensors"
+        size, path = min(size, len(truth)), self._checkpoint(name, split)
         each = len(truth) // size
         steps, record, recent = max(1, math.ceil(epochs * each)), path.with_suffix(".curves"), []
         with blaming(record, "cannot be read"):
@@ -224,14 +229,26 @@ class Fitter:
                 recent.clear()
             context.progress(done)
 
-        fit(network, loss_at, Schedule(steps, rate, seed), path, f"{self.settings!r} {self.cases.digest}", progress)
+        fit(
+            network,
+            loss_at,
+            Schedule(steps, rate, seed),
+            path,
+            f"{self.settings!r} {self.cases.digest}",
+            progress,
+            watch=context.loss,
+        )
         return {name: [list(map(float, line)), list(line.values())] for name, line in points.items()}
 
-    def forget(self, split: Split) -> None:
+    def forget(self, split: Split, methods: Sequence[Method]) -> None:
         """Once its results are recorded. Fine-tuned networks are too large to keep for each fold."""
         self._trunks = {key: one for key, one in self._trunks.items() if not key[1]}
-        for path in self.folder.glob(f"{self.cases.digest[:16]}-*-{split.name}.*"):
-            path.unlink()
+        names = {name for one in methods for name in (one.name, f"mlp {one.title}", *one.backbones)}
+        for name, suffix in itertools.product(names, (".safetensors", ".curves")):
+            self._checkpoint(name, split).with_suffix(suffix).unlink(missing_ok=True)
+
+    def _checkpoint(self, name: str, split: Split) -> Path:
+        return self.folder / f"{self.cases.digest[:16]}-{name}-{split.name}.safetensors"
 
     def _features(self, name: str, split: Split, context: Context) -> tuple[Trunk, np.ndarray]:
         if (key := (name, split.name * self.settings.fine_tune)) not in self._trunks:

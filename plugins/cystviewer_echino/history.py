@@ -54,7 +54,7 @@ def basis(lesion: Lesion) -> str:
     if found.probabilities.get(recorded, 1):
         return "Recorded by the reader."
     return "Recorded by the reader, " + (
-        f"but her signs give {found.value}." if found.value != UNDETERMINED else "against her signs."
+        f"but the signs give {found.value}." if found.value != UNDETERMINED else "against the signs."
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cystviewer.analysis import classification
-from cystviewer.analysis.display import resized
+from cystviewer.analysis.regions import resized
 from cystviewer.core import FileError, Finding, Image, Segment
 from cystviewer.models import Context, Lesion
 from cystviewer_echino.ridge import Ridge, distances, familiar_within

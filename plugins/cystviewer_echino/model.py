@@ -1,13 +1,13 @@
 """The plugin's door. Its methods import what they need, so that listing the models loads no torch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cystviewer.core import Image, Question, Result
+from cystviewer.core import Finding, Image, Question, Result
 from cystviewer.models import (
     Card,
     Compared,
@@ -24,7 +24,7 @@ from cystviewer.models import (
 )
 from cystviewer_echino import form
 from cystviewer_echino.settings import METHODS, ComparisonSettings, EchinoSettings, TrainingSettings
-from cystviewer_echino.stages import STAGE, STAGES
+from cystviewer_echino.stages import STAGE, STAGES, readers_stage
 
 if TYPE_CHECKING:
     from cystviewer_echino.stager import TrainedStager
@@ -45,7 +45,7 @@ class Echino(Model):
     comparison_settings = ComparisonSettings
     modalities = ("CT", "US", "MR", "OT", "SC", None)
     finds = "findings"
-    takes_segments = True
+    takes_segments = improves = True
     download = ("facebook/dinov2-small", 88)
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -68,6 +68,9 @@ class Echino(Model):
 
     def questions_for(self, image: Image) -> Sequence[Question]:
         return form.questions(image.modality, self._classes, self._with_signs)
+
+    def answer_in(self, findings: Mapping[str, Finding]) -> str | None:
+        return readers_stage(findings)
 
     def drawing(self, question: str, choice: str) -> np.ndarray | None:
         from cystviewer_echino.phantoms import drawing

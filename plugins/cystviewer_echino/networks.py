@@ -2,15 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cystviewer.core import UsageError
-from cystviewer.learning.weights import pretrained_file
+from cystviewer.learning.trunks import timm_trunk
 from cystviewer.models import Context
 
 CNN, FNN = "plain-cnn", "feed-forward"
@@ -49,14 +48,6 @@ class Stager(nn.Module):
         raise NotImplementedError
 
 
-def check_backbone(name: str) -> None:
-    """timm would also take a web address or a folder, and a model folder must fetch nothing by itself."""
-    import timm
-
-    if name not in (CNN, FNN) and (set(name) & set(":/\\") or not timm.is_model(name)):
-        raise UsageError(f"timm has no backbone '{name}'.")
-
-
 class Trunk(nn.Module):
     """One feature vector for each picture. With a context it gets its published weights."""
 
@@ -77,23 +68,7 @@ class Trunk(nn.Module):
                 for few, more in itertools.pairwise((1, 16, 32, 64, 128))
             ]
             return nn.Sequential(*blocks, nn.Flatten(), *_dense([128 * (side // 16) ** 2, 256])), [0.45], [0.25]
-        import timm
-
-        check_backbone(name)
-        try:
-            published = timm.models.get_pretrained_cfg(name)
-        except RuntimeError as error:
-            raise UsageError(f"timm has no backbone '{name}' ({error})") from error
-        options: dict[str, Any] = {"img_size": side} if published.fixed_input_size else {}
-        if context:
-            if not published.hf_hub_id:
-                raise UsageError(f"timm has no pretrained weights for '{name}'.")
-            file = pretrained_file(published.hf_hub_id, None, context.note, context.may_download)
-            options |= {"pretrained": True, "pretrained_cfg_overlay": {"file": file, "custom_load": False}}
-        network = timm.create_model(name, num_classes=0, **options)
-        if name.startswith("vgg"):  # the paper pools the last convolution, and drops VGG's 120 million dense weights
-            network.pre_logits = nn.Identity()
-        return network, published.mean, published.std
+        return timm_trunk(name, side, context)
 
     def forward(self, pixels: Tensor) -> Tensor:
         pixels = functional.interpolate(pixels, self.side, mode="bilinear", antialias=True)

@@ -53,6 +53,8 @@ def run(job: Job[EchinoSettings], stager: "TrainedStager | None", values: Mappin
         raise WrongImageError(f"{job.image.name}: this stager needs an outline of the cyst, and looks at that alone.")
     if settings.diameter_mm and len(drawn) > 1:
         raise UsageError(f"diameter_mm is one cyst's, and {job.image.name} has {len(drawn)} outlines.")
+    if len(drawn) > 1 and (signs_in(job.findings) or STAGE in job.findings):
+        raise WrongImageError(f"{job.image.name} has {len(drawn)} outlines, and the given signs are one cyst's.")
     largest = max(drawn, key=lambda one: int(one.crop.sum()), default=None)
     for segment in drawn or [None]:  # type: ignore[list-item]
         job.context.progress(0)
@@ -68,9 +70,16 @@ def run(job: Job[EchinoSettings], stager: "TrainedStager | None", values: Mappin
                 and (learned := learner.suggest(job.image, segment, job.context)).figures
             ):
                 found, source = learned.finding, "staged cysts"
+        if (recorded := answer(findings, STAGE)) and recorded != found.value:
+            found = replace(found, reason=f"{found.reason} The reader recorded {recorded}.".strip())
         longest = (cyst and cyst.longest_mm) or settings.diameter_mm
-        row = ({"label": segment.label} if segment else {}) | identity(findings) | classified(found.value, longest)
-        row |= {"longest_mm": longest, "from": source, "reason": found.reason}
+        row = (
+            ({"label": segment.label} if segment else {})
+            | identity(findings)
+            | classified(recorded or found.value, longest)
+        )
+        row |= {"longest_mm": longest, "from": "the reader" if recorded else source, "reason": found.reason}
+        row |= {"models_stage": found.value, "models_probability": found.probabilities.get(str(found.value))}
         result.measurements.append(row | (cyst.evidence.figures if cyst else {}))
         if segment is largest:
             lead = f"Of the largest of {len(drawn)} cysts. " * (len(drawn) > 1)

@@ -8,11 +8,12 @@ from safetensors.numpy import save
 
 from cystviewer.analysis import classification
 from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.trunks import check_backbone
 from cystviewer.learning.weights import save_weights
 from cystviewer.models import Card, Context, DataSource, Section, Trained, TrainingJob
 from cystviewer_echino.data import read_cases
 from cystviewer_echino.fitting import Fitter, Method, Split
-from cystviewer_echino.networks import CNN, FNN, check_backbone
+from cystviewer_echino.networks import CNN, FNN
 from cystviewer_echino.ridge import familiar_within
 from cystviewer_echino.scoring import WEIGHTS
 from cystviewer_echino.settings import PATCHES, VIT_DFG, LearningSettings, TrainingSettings, listed
@@ -29,7 +30,7 @@ TITLES = {name: name.replace("_", " ").capitalize() for name in WEIGHTS} | {
 
 def backbones_of(settings: LearningSettings) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(listed(settings.backbones) or [""]))
-    for name in names:
+    for name in set(names) - {CNN, FNN}:
         check_backbone(name)
     return names
 

@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from cystviewer.models import Context, Plot, Section
 from cystviewer_echino.data import Cases
 from cystviewer_echino.fitting import Curves, Fitter, Method, Split
 from cystviewer_echino.scoring import nine_metrics
+from cystviewer_echino.settings import PATCHES
 
 FOLDS, HOLD_OUT = 5, "hold-out"
 
@@ -106,24 +108,53 @@ def splits(cases: Cases, validation: str, seed: int) -> list[Split]:
     return found
 
 
+def _record(fitter: Fitter, method: Method, split: Split) -> Path:
+    shared = fitter.settings.model_dump(exclude={"methods"})
+    identity = hashlib.sha256(f"{method} {split.name} {shared} {fitter.cases.digest}".encode()).hexdigest()
+    return fitter.folder / f"{identity[:24]}.json"
+
+
+def _fit_and_record(fitter: Fitter, run: tuple[Split, Sequence[Method]], context: Context) -> None:
+    """The methods of one run share their fine-tuned backbones."""
+    split, methods = run
+    for at, method in enumerate(methods):
+        fitted = fitter.fit(
+            method, split, context.part(at / len(methods), (at + 1) / len(methods), f"{method.title}, {split.name}")
+        )
+        write_atomically(_record(fitter, method, split), json.dumps([fitted.logits.tolist(), fitted.curves]).encode())
+    fitter.forget(split, methods)
+
+
 def validate(fitter: Fitter, methods: Sequence[Method], context: Context) -> list[Validated]:
-    """Each method's result on each split is recorded as it ends, so a stopped run goes on."""
+    """Each method's result on each split is recorded as it ends, so a stopped run goes on.
+
+    Those on frozen features stay on this computer, as they are quick once it has looked at each picture.
+    """
     cases, settings = fitter.cases, fitter.settings
     planned, found = splits(cases, settings.validation, settings.seed), [Validated(cases) for _ in methods]
-    shared, runs = settings.model_dump(exclude={"methods"}), len(planned) * len(methods)
-    ahead = 0.8 * np.mean([one.name == "patches" or bool(one.backbones and not settings.fine_tune) for one in methods])
-    for number, split in enumerate(planned):
-        for at, (method, outcome) in enumerate(zip(methods, found, strict=True)):
-            identity = hashlib.sha256(f"{method} {split.name} {shared} {cases.digest}".encode()).hexdigest()
-            if not (record := fitter.folder / f"{identity[:24]}.json").exists():
-                start, end = (ahead + (1 - ahead) * (number * len(methods) + at + one) / runs for one in (0, 1))
-                fitter.prepare(
-                    method, context.part(ahead * at / len(methods), ahead * (at + 1) / len(methods), "looking")
-                )
-                fitted = fitter.fit(method, split, context.part(start, end, f"{method.title}, {split.name}"))
-                write_atomically(record, json.dumps([fitted.logits.tolist(), fitted.curves]).encode())
-            with blaming(record, "cannot be read"):
+
+    def missing(families: Sequence[Sequence[Method]]) -> list[tuple[Split, list[Method]]]:
+        runs = [
+            (split, [one for one in own if not _record(fitter, one, split).exists()])
+            for split in planned
+            for own in families
+        ]
+        return [run for run in runs if run[1]]
+
+    frozen = [one for one in methods if one.name == PATCHES or (one.backbones and not settings.fine_tune)]
+    families = [
+        [one for one in methods if one.name == name and one not in frozen]
+        for name in dict.fromkeys(one.name for one in methods)
+    ]
+    share = 1 - len(frozen) / len(methods)
+    list(context.part(0, share).each(partial(_fit_and_record, fitter), missing(families)))
+    here, waiting = replace(context, cluster=None).part(share, 1), missing([frozen])
+    for at, method in enumerate(needed := list(dict.fromkeys(one for _, own in waiting for one in own))):
+        fitter.prepare(method, here.part(0.8 * at / len(needed), 0.8 * (at + 1) / len(needed), "looking"))
+    list(here.part(0.8, 1).each(partial(_fit_and_record, fitter), waiting))
+    for split in planned:
+        for method, outcome in zip(methods, found, strict=True):
+            with blaming(record := _record(fitter, method, split), "cannot be read"):
                 logits, curves = json.loads(record.read_bytes())
             outcome.tests[split.name], outcome.curves = (split.test, np.array(logits)), outcome.curves or curves
-        fitter.forget(split)
     return found

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from cystviewer.analysis.display import fitted, resized, to_uint8
+from cystviewer.analysis.display import fitted, to_uint8
 from cystviewer.analysis.planes import planes_of
+from cystviewer.analysis.regions import resized
 from cystviewer.core import Image, Region, Segment
 from cystviewer_echino.surroundings import Surroundings, has_hu, widest_frame
 

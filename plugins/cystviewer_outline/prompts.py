@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from cystviewer.analysis.display import resized
+from cystviewer.analysis.regions import resized
 from cystviewer.core import Box, Click, Region
 
 SIDE = 512

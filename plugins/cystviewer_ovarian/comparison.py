@@ -1,9 +1,9 @@
 """`cystviewer compare ovarian`: each method with and without GTF, on the same test patients."""
 
-import itertools
 import json
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from cystviewer_ovarian.data import Data, split
 from cystviewer_ovarian.fitting import Plan, fitted
 from cystviewer_ovarian.peers import classical
 from cystviewer_ovarian.pipeline import Pipeline
-from cystviewer_ovarian.settings import ComparisonSettings
+from cystviewer_ovarian.settings import SHIPPED, ComparisonSettings
 
 NAMES = {
     "watershed": "Watershed",
@@ -41,20 +41,10 @@ def compare(
         raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(known)}.")
     examples = (example for _, source in job.data for example in source.examples())
     data = split(examples, settings.seed, settings.test_fold, context.part(0, 0.02))
-    rows: list[dict[str, Any]] = []
-    runs = list(itertools.product(methods, (False, True)))
-    for at, (method, gtf) in enumerate(runs):
-        part = context.part(at / len(runs), (at + 1) / len(runs), NAMES[method] + " with GTF" * gtf)
-        plan = Plan(method, RATE, BATCH, settings.epochs, settings.seed, gtf)
-        record = job.checkpoints / f"{method}-{gtf}.json"
-        with blaming(record, "cannot be read"):
-            identity, row = json.loads(record.read_bytes()) if record.exists() else ("", {})
-        if identity != (wanted := f"{plan} {data.digest}"):
-            row = {"method": NAMES[method], "gtf": gtf} | _measured(
-                plan, data, record.with_suffix(".safetensors"), folder, values, part
-            )
-            write_atomically(record, json.dumps([wanted, row]).encode())
-        rows.append(row)
+    plans = [Plan(one, RATE, BATCH, settings.epochs, settings.seed, gtf) for one in methods for gtf in (False, True)]
+    rows = list(
+        context.each(partial(_row, data, job.checkpoints, None if folder == SHIPPED else folder, dict(values)), plans)
+    )
     rows.sort(key=lambda row: -row["dice"])
     table = [
         (row["method"], "yes" if row["gtf"] else "no", *(row[name] for name in evaluation.TITLES), row["training"])
@@ -71,21 +61,41 @@ def compare(
     )
 
 
+def _row(
+    data: Data, checkpoints: Path, folder: Path | None, values: Mapping[str, Any], plan: Plan, context: Context
+) -> dict[str, Any]:
+    """It is recorded, so a stopped comparison goes on."""
+    record, name = checkpoints / f"{plan.architecture}-{plan.gtf}.json", NAMES[plan.architecture]
+    with blaming(record, "cannot be read"):
+        identity, row = json.loads(record.read_bytes()) if record.exists() else ("", {})
+    if identity != (wanted := f"{plan} {data.digest}"):
+        part = context.part(0, 1, name + " with GTF" * plan.gtf)
+        row = {"method": name, "gtf": plan.gtf} | _measured(
+            plan, data, record.with_suffix(".safetensors"), folder, values, part
+        )
+        write_atomically(record, json.dumps([wanted, row]).encode())
+    return dict(row)
+
+
 def _measured(
-    plan: Plan, data: Data, checkpoint: Path, folder: Path, values: Mapping[str, Any], context: Context
+    plan: Plan, data: Data, checkpoint: Path, folder: Path | None, values: Mapping[str, Any], context: Context
 ) -> dict[str, Any]:
     if plan.architecture in CLASSICAL:
         context.progress(0)
         masks, budget = [classical(plan.architecture, case.marked, plan.gtf) for case in data.test], "none"
     else:
         if plan.architecture == "shipped":
-            network, side, budget = Pipeline(folder, values).network.to(context.device), values["side"], "see its card"
+            network, side, budget = (
+                Pipeline(folder or SHIPPED, values).network.to(context.device),
+                values["side"],
+                "see its card",
+            )
         else:
             start = time.process_time()
             network, _ = fitted(plan, data.training, (), checkpoint, context.part(0, 0.9))
             side, budget = plan.sides[1], f"{plan.epochs:g} epochs, {(time.process_time() - start) / 60:.1f} CPU min"
         found = evaluation.readings(
-            network, data.test, side, context.part(0.9, 1), lambda case: case.marked[..., [0, int(plan.gtf), 2]]
+            network, data.test, side, context.part(0.9, 1), lambda case: case.marked[..., [0, int(plan.gtf)]]
         )
         masks = evaluation.masks_of(found)
     return evaluation.outline_figures(evaluation.counts(masks, data.test)) | {"training": budget}

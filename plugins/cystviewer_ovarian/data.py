@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cystviewer.analysis.display import fitted, resized, shown
+from cystviewer.analysis.display import fitted, shown
+from cystviewer.analysis.regions import resized
 from cystviewer.core import CystViewerError, FileError, Segment
 from cystviewer.learning.splits import three_ways
 from cystviewer.models import Context, Example

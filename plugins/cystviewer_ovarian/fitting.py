@@ -15,6 +15,7 @@ from cystviewer.learning.weights import load_weights, pretrained_weights
 from cystviewer.models import Context
 from cystviewer_ovarian.batches import Case, batch, digest, loss
 from cystviewer_ovarian.networks import FromScratch, Plain, Pretrained
+from cystviewer_ovarian.settings import SHIPPED
 
 SIDES = {"pretrained": (168, 224)}
 """For most of the training, and for its end and for use. Small pictures are quick, and the last ones sharpen it."""
@@ -42,12 +43,13 @@ class Plan:
 class Start(NamedTuple):
     """A trained network to go on from."""
 
-    weights: Path
+    weights: Path | None
+    """None for the shipped ones, which each machine has in its own place."""
     classes: Sequence[str]
 
     def load_into(self, network: Any, architecture: str, classes: Sequence[str]) -> None:
         """A type that it knows keeps what it has learned, and a new one starts from nothing."""
-        load_weights(earlier := build(architecture, len(self.classes)), self.weights)
+        load_weights(earlier := build(architecture, len(self.classes)), self.weights or SHIPPED / "network.safetensors")
         state, own = earlier.state_dict(), network.state_dict()
         for key in (key for key in state if key.startswith("pdc.out.") and key in own):
             for at in (at for at, name in enumerate(classes) if name in self.classes):
@@ -95,7 +97,6 @@ def fitted(
         )
         return loss(network(pixels if plan.gtf else pixels[:, [0, 0]]), masks, numbers)
 
-    schedule, shares = Schedule(steps, plan.learning_rate, plan.seed), getattr(network, "rate_share", lambda name: 1)
-    return network, fit(
-        network, loss_at, schedule, checkpoint, f"{plan} {digest(cases, classes)}", context.progress, shares
-    )
+    shares, identity = getattr(network, "rate_share", lambda name: 1), f"{plan} {digest(cases, classes)}"
+    schedule = Schedule(steps, plan.learning_rate, plan.seed)
+    return network, fit(network, loss_at, schedule, checkpoint, identity, context.progress, shares, context.loss)

@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 
-from cystviewer.analysis.display import PRESETS, fitted, grey, preset_range, resized
+from cystviewer.analysis.display import PRESETS, fitted, grey, preset_range
+from cystviewer.analysis.regions import resized
 from cystviewer.core import Image, Region
 from cystviewer.formats.images import open_images
 from cystviewer.learning.dino import Dino

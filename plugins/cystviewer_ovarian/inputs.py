@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cystviewer.analysis.display import resized
+from cystviewer.analysis.regions import resized
 from cystviewer_ovarian.gtf.cpu import filtered
 from cystviewer_ovarian.gtf.weights import Filter
 

@@ -11,7 +11,15 @@ from cystviewer.analysis.display import thumbnail
 from cystviewer.core import Finding, Image, Result, Segment
 from cystviewer.models import Compared, ComparisonJob, DemoCase, Job, Model, Question, Section, Trained, TrainingJob
 from cystviewer_ovarian import measures
-from cystviewer_ovarian.settings import LESION, OVARY, TYPE, ComparisonSettings, OvarianSettings, TrainingSettings
+from cystviewer_ovarian.settings import (
+    LESION,
+    OVARY,
+    SHIPPED,
+    TYPE,
+    ComparisonSettings,
+    OvarianSettings,
+    TrainingSettings,
+)
 
 if TYPE_CHECKING:
     from cystviewer_ovarian.pipeline import Pipeline
@@ -26,7 +34,8 @@ class Ovarian(Model):
     modalities = ("US", "OT", "SC", None)
     labels = (LESION, OVARY)
     finds = "segments"
-    shipped = Path(__file__).with_name("weights")
+    improves = True
+    shipped = SHIPPED
 
     def __init__(self, folder: Path | None = None) -> None:
         super().__init__(folder)

@@ -1,11 +1,13 @@
 """What can be set, for running, training and comparing."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from cystviewer.models import Settings
 
+SHIPPED = Path(__file__).with_name("weights")
 LESION, OVARY, NORMAL, TYPE = "lesion", "ovary", "normal_ovary", "type"
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from cystviewer.models import Card, Context, DataSource, Section, Trained, Train
 from cystviewer_ovarian import evaluation
 from cystviewer_ovarian.data import Data, split
 from cystviewer_ovarian.fitting import Plan, Start, fitted
-from cystviewer_ovarian.settings import TrainingSettings
+from cystviewer_ovarian.settings import SHIPPED, TrainingSettings
 from cystviewer_ovarian.tuning import tuned
 
 RECIPES = {"laptop": (0.0006, 8, 2.0), "shipped": (0.002, 8, 22.0), "scratch": (0.003, 8, 30.0)}
@@ -49,16 +50,16 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
     settings, context = job.settings, job.context
     data = split(context.examples(), settings.seed, settings.test_fold, context.part(0, 0.02))
     plan, classes, sections = _plan(settings, data, values["architecture"]), data.classes, []
-    start = Start(folder / "network.safetensors", values["classes"]) if settings.recipe == "laptop" else None
-
-    def score(trial: Plan, checkpoint: Path) -> float:
-        quiet = context.part(0, 0, "searching")
-        network, _ = fitted(trial, data.training, classes, checkpoint, quiet, start)
-        found = evaluation.readings(network, data.tuning, trial.sides[1], quiet)
-        return evaluation.outline_figures(evaluation.counts(evaluation.masks_of(found), data.tuning))["dice"]
+    start = (
+        Start(None if folder == SHIPPED else folder / "network.safetensors", values["classes"])
+        if settings.recipe == "laptop"
+        else None
+    )
 
     if settings.tune:
-        plan, search = tuned(plan, score, settings.tune_minutes, job.checkpoints, context.part(0.02, 0.5))
+        plan, search = tuned(
+            plan, partial(_tuning_dice, data, start), settings.tune_minutes, job.checkpoints, context.part(0.02, 0.5)
+        )
         sections.append(search)
     fitting = context.part(0.5 if settings.tune else 0.02, 0.9, "fitting")
     network, losses = fitted(plan, data.training, classes, job.checkpoints / "network.safetensors", fitting, start)
@@ -73,7 +74,8 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         summary="Outlines the lesion, or the normal ovary, on a 2D ultrasound"
         + (f", and ranks {len(classes)} types. " if classes else ". ")
         + f"It learned from {len(data.training):,} images of {patients[0]} patients, "
-        f"in {plan.epochs:g} epochs of batches of {plan.batch_size}, at a learning rate of {plan.learning_rate:g}. "
+        f"in {plan.epochs:g} epochs "
+        f"of batches of {plan.batch_size}, at a learning rate of {plan.learning_rate:g}. "
         f"It was measured on {len(data.test)} images of {patients[1]} others.",
         version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
         data=(MMOTU,) * from_mmotu + (DINO,) * (plan.architecture == "pretrained"),
@@ -83,6 +85,12 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
     )
     learned |= {"architecture": plan.architecture, "side": plan.sides[1], "classes": classes, "from_mmotu": from_mmotu}
     return Trained(card, metrics, learned, [*sections, Section("Training", plots=[loss_curve("Loss", losses)])])
+
+
+def _tuning_dice(data: Data, start: Start | None, trial: Plan, checkpoint: Path, context: Context) -> float:
+    network, _ = fitted(trial, data.training, data.classes, checkpoint, context, start)
+    found = evaluation.readings(network, data.tuning, trial.sides[1], context.part(1, 1))
+    return evaluation.outline_figures(evaluation.counts(evaluation.masks_of(found), data.tuning))["dice"]
 
 
 def _measured(

@@ -1,10 +1,12 @@
 """Searching for the learning rate, batch size and epochs within a time budget."""
 
+import hashlib
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +22,23 @@ HERD = 11
 MOST_TRIALS = 6 * HERD
 
 
-def tuned(
-    plan: Plan, score: Callable[[Plan, Path], float], minutes: float, folder: Path, context: Context
-) -> tuple[Plan, Section]:
-    """The plan with the best score, which may be the one given. Each trial is recorded, so a stopped search goes on."""
+Score = Callable[[Plan, Path, Context], float]
+
+
+def _trial(score: Score, folder: Path, plan: Plan, context: Context) -> list[float]:
+    """Its score and seconds."""
+    start, name = time.monotonic(), f"trial-{hashlib.sha256(repr(plan).encode()).hexdigest()[:12]}"
+    value = score(plan, folder / f"{name}.safetensors", context)
+    for finished in folder.glob(f"{name}*"):
+        finished.unlink()
+    return [value, time.monotonic() - start]
+
+
+def tuned(plan: Plan, score: Score, minutes: float, folder: Path, context: Context) -> tuple[Plan, Section]:
+    """The plan with the best score, which may be the one given. Each trial is recorded, so a stopped search goes on.
+
+    The minutes are those of all trials together, so a cluster makes the same trials in less time.
+    """
     record = folder / "trials.json"
     with blaming(record, "cannot be read"):
         known: dict[str, list[float]] = json.loads(record.read_bytes()) if record.exists() else {}
@@ -32,25 +47,33 @@ def tuned(
     def spent() -> float:
         return sum(seconds for _, seconds in trials.values()) / (60 * minutes)
 
-    def tried(candidate: Plan) -> float:
-        if repr(candidate) not in known:
-            context.progress(min(spent(), 1), f"trial {len(trials) + 1}")
-            start, checkpoint = time.monotonic(), folder / "trial.safetensors"
-            checkpoint.unlink(missing_ok=True)
-            known[repr(candidate)] = [score(candidate, checkpoint), time.monotonic() - start]
-            write_atomically(record, json.dumps(known).encode())
-        trials[candidate] = known[repr(candidate)]
-        return -trials[candidate][0]
+    def tried(candidates: Sequence[Plan]) -> Iterator[float]:
+        fresh = [one for one in dict.fromkeys(candidates) if repr(one) not in known]
+        part = context.part(min(spent(), 1), min(spent(), 1), f"from trial {len(trials) + 1}")
+        outcomes = part.each(partial(_trial, score, folder), fresh)
+        for one in candidates:
+            if repr(one) not in known:
+                known[repr(one)] = next(outcomes)
+                write_atomically(record, json.dumps(known).encode())
+            trials[one] = known[repr(one)]
+            yield -trials[one][0]
 
     def at(position: np.ndarray) -> Plan:
         rate, size, epochs = np.exp(position).tolist()
         return replace(plan, learning_rate=float(f"{rate:.2g}"), batch_size=round(size), epochs=float(f"{epochs:.2g}"))
 
-    tried(plan)
+    next(tried([plan]))
     ranges = [(plan.learning_rate / 10, plan.learning_rate * 10), (2, 32), (plan.epochs / 3, plan.epochs * 2)]
     if spent() < 1:
         bounds = [(math.log(low), math.log(high)) for low, high in ranges]
-        minimise(lambda position: tried(at(position)), bounds, MOST_TRIALS, plan.seed, HERD, lambda: spent() >= 1)
+        minimise(
+            lambda positions: tried(list(map(at, positions))),
+            bounds,
+            MOST_TRIALS,
+            plan.seed,
+            HERD,
+            lambda: spent() >= 1,
+        )
     best = max(trials, key=lambda one: trials[one][0])
     rows = [
         (number, f"{one.learning_rate:g}", one.batch_size, f"{one.epochs:g}", value, round(seconds))

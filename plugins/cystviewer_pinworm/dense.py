@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import torch
 
-from cystviewer.analysis.display import resized
 from cystviewer.analysis.overlap import areas, intersections, iou
+from cystviewer.analysis.regions import resized
 from cystviewer_pinworm.network import STRIDE, DenseNetwork, as_batch, cell_centres, features
 from cystviewer_pinworm.sightings import Sightings
 
@@ -41,7 +41,7 @@ class Scanner:
         if shortest == longest:
             seen = self._pass(grey, min(KNOWN_LENGTH / shortest, MAX_ENLARGEMENT), WEAKEST, progress)
             keep = np.abs(np.log(lengths(seen.boxes) / shortest)) < math.log(TOLERANCE)
-            boxes, scores = _merged(seen.boxes[keep], seen.scores[keep])
+            boxes, scores = merged(seen.boxes[keep], seen.scores[keep])
             return seen._replace(boxes=boxes, scores=scores)
         pyramid = [grey]
         while min(pyramid[-1].shape) >= 64:
@@ -49,9 +49,36 @@ class Scanner:
         scales = min(SMALLEST / shortest, MAX_ENLARGEMENT) / SPAN ** np.arange(math.log(longest / shortest, SPAN))
         passes = [self._pass(grey, scale, PROPOSED, lambda _: progress(0), pyramid) for scale in scales]
         boxes, scores = np.vstack([one.boxes for one in passes]), np.hstack([one.scores for one in passes])
-        boxes, scores = self._closer(pyramid, *_merged(boxes, scores, nested=True), progress)
-        boxes, scores = _merged(boxes[scores >= WEAKEST], scores[scores >= WEAKEST])
+        boxes, scores = self._closer(pyramid, *merged(boxes, scores, nested=True), progress)
+        boxes, scores = merged(boxes[scores >= WEAKEST], scores[scores >= WEAKEST])
         return Sightings(boxes, scores, _overlaid(passes), passes[0].cell)
+
+    def objects(self, picture: np.ndarray, length: float, progress: Callable[[float], None]) -> Sightings:
+        """A user's own, in one pass with the usual one at that length. Those of two labels may overlap."""
+        scores, boxes, cell = self._cells(picture, min(KNOWN_LENGTH / length, MAX_ENLARGEMENT), progress)
+        best, kinds = scores.max(axis=2), scores.argmax(axis=2)
+        found = [
+            merged(boxes[own], best[own])
+            for at in range(scores.shape[2])
+            for own in [(kinds == at) & (best >= WEAKEST)]
+        ]
+        kinds = np.repeat(range(len(found)), [len(one) for _, one in found])
+        boxes, scores = np.vstack([one for one, _ in found]), np.hstack([one for _, one in found])
+        own = ~((iou(boxes, boxes) > 0.65) & (scores[:, None] < scores)).any(axis=1)  # one object has one label
+        return Sightings(boxes[own], scores[own], best, cell, 0, kinds[own])
+
+    def _cells(
+        self,
+        picture: np.ndarray,
+        scale: float,
+        progress: Callable[[float], None],
+        pyramid: list[np.ndarray] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
+        """Each cell's scores and box, and a cell's size, in pixels of the picture."""
+        size = (max(1, round(side * scale)) for side in picture.shape[1::-1])
+        small = resized(_level_for(pyramid, scale) if pyramid else picture, *size)
+        (logits, boxes), (down, across) = self._tiled(small, progress), np.divide(picture.shape[:2], small.shape[:2])
+        return _sigmoid(logits), boxes * (across, down, across, down), (down * STRIDE, across * STRIDE)
 
     def _pass(
         self,
@@ -61,12 +88,9 @@ class Scanner:
         progress: Callable[[float], None],
         pyramid: list[np.ndarray] | None = None,
     ) -> Sightings:
-        size = (max(1, round(side * scale)) for side in grey.shape[::-1])
-        small = resized(_level_for(pyramid, scale) if pyramid else grey, *size)
-        logits, boxes = self._tiled(small, progress)
-        (down, across), scores = np.divide(grey.shape, small.shape), _sigmoid(logits)
-        found = _merged(boxes[scores >= weakest] * (across, down, across, down), scores[scores >= weakest])
-        return Sightings(*found, scores, (down * STRIDE, across * STRIDE))
+        scores, boxes, cell = self._cells(grey, scale, progress, pyramid)
+        strong = (heat := scores[..., 0]) >= weakest
+        return Sightings(*merged(boxes[strong], heat[strong]), heat, cell)
 
     @torch.inference_mode()
     def _infer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,10 +99,13 @@ class Scanner:
 
     def _tiled(self, grey: np.ndarray, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
         """The network's output for a picture of any size. Tiles overlap, so an egg on a seam is seen whole."""
-        inputs, tile = features(grey), max(128, int(TILE * math.sqrt(self.memory_share)) // 32 * 32)
-        rows, cols = (math.ceil(size / STRIDE) for size in grey.shape)
-        logits, boxes = np.empty((rows, cols), np.float32), np.empty((rows, cols, 4), np.float32)
-        starts = list(itertools.product(*(range(0, size, tile) for size in grey.shape)))
+        inputs, tile = (
+            features(grey, self.network.colour),
+            max(128, int(TILE * math.sqrt(self.memory_share)) // 32 * 32),
+        )
+        rows, cols = (math.ceil(size / STRIDE) for size in grey.shape[:2])
+        logits, boxes = (np.empty((rows, cols, depth), np.float32) for depth in (self.network.labels, 4))
+        starts = list(itertools.product(*(range(0, size, tile) for size in grey.shape[:2])))
         for done, (y, x) in enumerate(starts):
             progress(done / len(starts))
             top, left = max(0, y - TILE_MARGIN), max(0, x - TILE_MARGIN)
@@ -134,8 +161,8 @@ class _View:
     def verdict(self, logits: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """The logit and the box, in pixels of the whole picture."""
         if self._mirrored:
-            logits, boxes = logits.T, boxes.swapaxes(0, 1)[..., [1, 0, 3, 2]]
-        logits, boxes = logits[self._near], boxes[self._near]
+            logits, boxes = logits.swapaxes(0, 1), boxes.swapaxes(0, 1)[..., [1, 0, 3, 2]]
+        logits, boxes = logits[self._near][:, 0], boxes[self._near]
         box = np.average(boxes, axis=0, weights=np.exp(logits - logits.max()))
         return np.array([logits.max(), *(box * np.tile(self._pixel, 2) + np.tile(self._origin, 2))])
 
@@ -159,7 +186,7 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
-def _merged(boxes: np.ndarray, scores: np.ndarray, nested: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def merged(boxes: np.ndarray, scores: np.ndarray, nested: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """One box for each object: the best, averaged with its near copies. `nested` keeps one inside another."""
     left, kept, best_scores = np.argsort(-scores, kind="stable"), [], []
     while len(left):

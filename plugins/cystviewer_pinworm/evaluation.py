@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from cystviewer.analysis.detection import Case, Scores, score
-from cystviewer.analysis.display import grey, resized, shown
+from cystviewer.analysis.display import grey, shown
+from cystviewer.analysis.regions import resized
 from cystviewer.core import Box, Image
 from cystviewer.formats.boxes.reading import read_boxes
 from cystviewer.formats.images import open_image
@@ -37,7 +38,7 @@ def choose_threshold(detector: Detector, tuning: Side, scenes: int, context: Con
     ignored = []
     for _ in range(scenes):
         scene = composer.scene(rng, 448, (50, 110))
-        fields.append((scene.grey, [Box.around(box, label=LABEL) for box in scene.eggs]))
+        fields.append((scene.picture, [Box.around(box, label=LABEL) for box in scene.eggs]))
         ignored.append([Box.around(box, label=LABEL) for box in scene.slivers])
     ignored = [[]] * (len(fields) - scenes) + ignored
     cases = [

@@ -11,6 +11,7 @@ from torch.nn import functional
 from cystviewer.learning.loop import Schedule, fit
 from cystviewer_pinworm import network, windows
 from cystviewer_pinworm.dense import Scanner, lengths, search_range
+from cystviewer_pinworm.sightings import Scene
 from cystviewer_pinworm.synthesis.scenes import Composer
 from cystviewer_pinworm.synthesis.sprites import CutOut
 
@@ -39,15 +40,8 @@ class Fitting:
 
         def loss_at(step: int) -> torch.Tensor:
             rng = np.random.default_rng([self.seed, step])
-            inputs, wanted = [], []
-            for _ in range(SCENES_PER_STEP):
-                scene = self.composer.scene(rng, SCENE_SIDE, network.TRAINED_LENGTHS)
-                inputs.append(network.features(scene.grey))
-                wanted.append(network.targets(SCENE_SIDE, scene.eggs, scene.slivers, scene.decoys))
-            # In a small scene the network sees its own padding everywhere, which a whole field never shows.
-            join = _in_fours if step % 2 else np.stack
-            logits, boxes = net(network.as_batch(join(inputs), self.device))
-            return network.loss(logits, boxes, torch.from_numpy(join(wanted)).to(self.device))
+            scenes = [self.composer.scene(rng, SCENE_SIDE, network.TRAINED_LENGTHS) for _ in range(SCENES_PER_STEP)]
+            return scene_loss(net, scenes, SCENE_SIDE, step, self.device)
 
         def stage(name: str, start: int, end: int, rate: float) -> list[float]:
             return fit(
@@ -80,6 +74,19 @@ class Fitting:
 
         schedule = Schedule(steps, 1e-3, self.seed, weight_decay=0)
         return net, fit(net, loss_at, schedule, self.checkpoints / "windows.safetensors", self.identity, progress)
+
+
+def scene_loss(net: network.DenseNetwork, scenes: Sequence[Scene], side: int, step: int, device: str) -> torch.Tensor:
+    inputs = [network.features(one.picture, net.colour) for one in scenes]
+    inputs = [np.pad(one, [(0, side - one.shape[0]), (0, side - one.shape[1]), (0, 0)]) for one in inputs]
+    wanted = [network.targets(side, one) for one in scenes]
+    # In a small scene the network sees its own padding everywhere, which a whole field never shows.
+    join = _in_fours if step % 2 else np.stack
+    if step % 2:
+        for at, one in enumerate(wanted):
+            one[..., 3:] += np.array((at % 2, at % 4 // 2) * 2) * side
+    logits, boxes = net(network.as_batch(join(inputs), device))
+    return network.loss(logits, boxes, torch.from_numpy(join(wanted)).to(device))
 
 
 def _lures(scanner: Scanner, negatives: Sequence[np.ndarray]) -> list[CutOut]:

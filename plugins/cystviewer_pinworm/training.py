@@ -1,4 +1,4 @@
-"""`cystviewer train pinworm`: fit both networks, choose the threshold, measure, and write the card."""
+"""`cystviewer train pinworm` on a collection of egg crops, from which the shipped weights come."""
 
 import hashlib
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from cystviewer_pinworm.detector import Detector
 from cystviewer_pinworm.fitting import Fitting
 from cystviewer_pinworm.settings import TrainingSettings
 from cystviewer_pinworm.synthesis.scenes import Composer
+from cystviewer_pinworm.windows import PAPER_THRESHOLD
 
 
 class Recipe(NamedTuple):
@@ -20,7 +21,6 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {"laptop": Recipe(1000, 100), "shipped": Recipe(9000, 600)}
-PAPER_THRESHOLD = 0.8
 
 
 def train(job: TrainingJob[TrainingSettings]) -> Trained:
@@ -40,7 +40,7 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
     save_weights(windows, job.out / "windows.safetensors")
 
     thresholds = {"dense": 0.5, "windows": PAPER_THRESHOLD}
-    detector, checking = Detector(job.out, thresholds), context.part(1, 1, "validating")
+    detector, checking = Detector(job.out, {"thresholds": thresholds}), context.part(1, 1, "validating")
     thresholds["dense"], f1 = evaluation.choose_threshold(detector, tuning, variety // 6, checking)
     measured = evaluation.measure(detector, job.data, checking)
     metrics: dict[str, float | None] = {"threshold": thresholds["dense"], "tuning_f1": f1}

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from cystviewer.analysis.display import resized
+from cystviewer.analysis.regions import resized
 from cystviewer.core import WrongImageError
 from cystviewer.learning.backbones import ConvNorm
+from cystviewer.learning.trunks import timm_trunk
+from cystviewer.models import Context
 from cystviewer_pinworm.network import as_batch
 from cystviewer_pinworm.sightings import Sightings
 
@@ -17,8 +19,9 @@ SIDE = 128
 STEP = 50 / 370
 """The paper moves a window of 370 px, which an egg fills, in steps of 50 px."""
 PAPER_EGG_SHARE = 370 / 2448
-WEAKEST = 0.5
+WEAKEST, PAPER_THRESHOLD = 0.5, 0.8
 MAX_WINDOWS = 100_000
+CNN = "cnn"
 
 
 class WindowNetwork(nn.Sequential):
@@ -32,6 +35,24 @@ class WindowNetwork(nn.Sequential):
         for inputs, outputs in ((64 * (SIDE // 8) ** 2, 128), (128, 64), (64, 8)):
             layers += [nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU(), nn.Dropout(0.05)]
         super().__init__(*layers, nn.Linear(8, 2))
+
+
+class _Borrowed(nn.Module):
+    """One of timm's networks in the paper's CNN's place."""
+
+    def __init__(self, name: str, context: Context | None) -> None:
+        super().__init__()
+        self.trunk = timm_trunk(name, SIDE, context)[0]
+        with torch.no_grad():
+            self.head = nn.Linear(self.trunk.eval()(torch.zeros(1, 3, SIDE, SIDE)).shape[1], 2)
+
+    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+        return self.head(self.trunk(windows.expand(-1, 3, -1, -1)))
+
+
+def classifier(name: str, context: Context | None = None) -> nn.Module:
+    """With a context, one of timm's gets its published weights."""
+    return WindowNetwork() if name == CNN else _Borrowed(name, context)
 
 
 def window_batch(windows: list[np.ndarray], device: str) -> torch.Tensor:

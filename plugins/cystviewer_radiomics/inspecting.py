@@ -16,10 +16,10 @@ from cystviewer_radiomics.settings import RIM, RadiomicsSettings
 BINS, RIM_COLOUR = 40, "#ff7f0e"
 
 
-def shown_regions(job: Job[RadiomicsSettings]) -> list[Segment]:
+def shown_regions(job: Job[RadiomicsSettings], rim_mm: float) -> list[Segment]:
     """The segment, or in a clip its largest frame, and then its rim."""
     largest = max(regions_of(job.image, job.segments), key=lambda one: int(one.crop.sum()))
-    return regions_of(job.image, [largest], job.settings.rim_mm)
+    return regions_of(job.image, [largest], rim_mm)
 
 
 def _values(image: Image, region: Segment) -> np.ndarray:

@@ -54,11 +54,11 @@ def unit_of(image: Image) -> str:
 
 
 def regions_of(image: Image, segments: Sequence[Segment], rim_mm: float = 0) -> list[Segment]:
-    """The segments, a frame at a time in a clip, and then the rim of each."""
-    regions = [part for segment in segments for part in by_frame(segment, image)]
-    for region in [one for one in regions if rim_mm and one.crop.any()]:
+    """The segments, a frame at a time in a clip, each followed by its rim."""
+    regions = []
+    for region in (part for segment in segments for part in by_frame(segment, image)):
         with about(image, region):
-            regions.append(rim(region, image, rim_mm))
+            regions += [region, rim(region, image, rim_mm)] if rim_mm and region.crop.any() else [region]
     return regions
 
 

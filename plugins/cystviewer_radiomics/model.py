@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cystviewer.core import Image, Result
 from cystviewer.core.errors import blaming
 from cystviewer.models import Card, Compared, ComparisonJob, Inspection, Job, Model, Trained, TrainingJob
 from cystviewer_radiomics.parameters import VERSION
-from cystviewer_radiomics.settings import CLASSIFIERS, RadiomicsSettings, StudySettings
+from cystviewer_radiomics.settings import CLASSIFIERS, RadiomicsSettings, SignatureSettings, StudySettings
 
 if TYPE_CHECKING:
     from cystviewer_radiomics.signature import Signature
@@ -25,10 +26,13 @@ class Radiomics(Model):
             "It follows PyRadiomics where that departs from IBSI.",
         ),
     )
-    settings = RadiomicsSettings
     finds = "pictures"
     takes_segments = True
     training_settings = comparison_settings = StudySettings
+
+    def __init__(self, folder: Path | None = None) -> None:
+        super().__init__(folder)
+        self.settings = SignatureSettings if folder else RadiomicsSettings
 
     @cached_property
     def _signature(self) -> "Signature | None":
@@ -50,7 +54,7 @@ class Radiomics(Model):
     def inspect(self, job: Job[RadiomicsSettings]) -> Iterator[Inspection]:
         from cystviewer_radiomics.inspecting import features, histogram, shown_regions
 
-        yield histogram(job.image, regions := shown_regions(job))
+        yield histogram(job.image, regions := shown_regions(job, 0 if self._signature else job.settings.rim_mm))
         yield from self._signature.inspect(job, regions) if self._signature else features(job, regions)
 
     def train(self, job: TrainingJob[Any]) -> Trained:

@@ -12,6 +12,8 @@ from cystviewer.formats.masks.label_maps import SHADED_FROM
 from cystviewer.models import Context
 from cystviewer_radiomics.grid import check_size, is_clip, need_calibration
 
+MANY_LABELS = 20
+
 
 def with_label(segments: Sequence[Segment], label: str) -> list[Segment]:
     """By name or, for a number, by the value in a label map, whose segments are called `name`, `name 2` and so on."""
@@ -30,6 +32,8 @@ def chosen(segments: Sequence[Segment], image: Image, label: str, value: int | N
     """`value` is a parameter file's label. Its usual 1 gives way where segments have names instead of values."""
     if not segments:
         raise WrongImageError(f"{image.name} has no segment to measure, or its mask is empty. Outline a lesion first.")
+    if len(segments) > MANY_LABELS and len(np.unique(image.read(image.shape[0] // 2))) < 4:
+        raise WrongImageError(f"{image.name} looks like a mask, and its mask like an image. Are the two swapped?")
     wanted = label.strip() or str(value or "")
     found = with_label(segments, wanted) if wanted else list(segments)
     if not found and (label.strip() or value != 1):
@@ -48,11 +52,15 @@ def by_frame(segment: Segment, image: Image) -> list[Segment]:
 
 
 def rim(segment: Segment, image: Image, width_mm: float) -> Segment:
-    """The voxels outside the segment whose centres are within that distance of one of its own."""
+    """The voxels outside the segment whose centres are within that distance of one of its own.
+
+    That of an outline on one slice stays on that slice, as the next ones hold more of the lesion.
+    """
     from scipy.ndimage import distance_transform_edt
 
     need_calibration(image, "rim_mm")
     spacing = np.array([one or 2 * width_mm for one in image.spacing_mm])
+    spacing[np.equal(segment.crop.shape, 1)] = 2 * width_mm
     reach = width_mm * (1 + 1e-6)
     extent = around([segment.extent], (reach / spacing).astype(int).tolist())
     extent = shared_extent(extent, extent_of((0, 0, 0), segment.shape))

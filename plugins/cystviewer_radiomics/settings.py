@@ -19,14 +19,19 @@ def _as_text(given: Any) -> str:
 Text = Annotated[str, BeforeValidator(_as_text)]
 
 
-class RadiomicsSettings(Settings):
+class SignatureSettings(Settings):
+    """A signature brings its own parameters."""
+
+    label: Text = Field("", description="A segment's name, or its value in a label map. If empty, every segment.")
+
+
+class RadiomicsSettings(SignatureSettings):
     parameters: Text = Field(
         "original",
         description="A preset (original, ct, mri or ultrasound), or the path of a PyRadiomics parameter file.",
         examples=list(PRESETS),
         json_schema_extra={"format": "file-path"},
     )
-    label: Text = Field("", description="A segment's name, or its value in a label map. If empty, every segment.")
     rim_mm: float = Field(
         0, ge=0, le=100, title="Rim (mm)", description="Also measure a rim of this width around each segment."
     )

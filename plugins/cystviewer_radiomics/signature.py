@@ -61,9 +61,7 @@ class Signature(BaseModel):
         if beyond.max() > FARTHEST:
             reason = f"Its {self.features[beyond.argmax()]} is far outside what the cohort had."
             return Finding(UNDETERMINED, probabilities, reason)
-        reason = (
-            f"It says '{self.classes[1]}' above {self.threshold:.0%}, that class's share of the cohort. {self.worth}"
-        )
+        reason = f"The threshold for '{self.classes[1]}' is {self.threshold:.0%}, its share of the cohort. {self.worth}"
         return Finding(self.classes[chance > self.threshold], probabilities, reason)
 
     def _row(self, image: Image, region: Segment, context: Context) -> dict[str, Any]:

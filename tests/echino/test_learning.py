@@ -13,6 +13,7 @@ from cystviewer.formats.dicom.writing import ct_files
 from cystviewer.models import Context, Lesion, Subject
 from cystviewer.study.lesions import lent
 from cystviewer.study.outlining import Outlining
+from cystviewer.workflows import batch
 from cystviewer.workflows.exporting import write_report
 from cystviewer_echino import history, learner, patches, phantoms
 from cystviewer_echino.ridge import Ridge
@@ -103,6 +104,18 @@ def test_features_are_cached_in_the_study_and_unreviewed_images_count(tmp_path, 
         assert (result.findings["stage"].value, len(looks)) == ("CE1", expected)
 
 
+def test_a_table_has_each_cysts_own_stage_and_the_recorded_one_counts(tmp_path):
+    image, (first, second) = phantoms.scan([("CE2", 0, -60, 30), ("CE5", 0, 60, 20)], slices=3, pixel_mm=2)
+    for at, content in enumerate(ct_files(image, "A", "")):
+        (tmp_path / str(at)).write_bytes(content)
+    other = replace(second, findings=second.findings | {"stage": Finding("CE4")})
+    Outlining(review := opened(tmp_path), *review.study.entries.values()).add([first, other])
+    model = load_model("echino")
+    (done,) = batch.tabulate(batch.study_cases([review], model), model, {}, None, Context())
+    assert [(row["stage"], row["models_stage"]) for row in done.rows] == [("CE2", "CE2"), ("CE4", "CE5")]
+    assert "stage: CE2" not in done.rows[1]
+
+
 def test_a_cyst_is_followed_by_its_name_or_its_place_and_never_guessed():
     def followed(*rows):
         lesions = [lesion("CE1", exam, "A", **findings) for exam, findings in rows]
@@ -133,7 +146,7 @@ def test_the_report_sets_examinations_side_by_side_without_the_name(tmp_path):
         "<th>2024-01-15 CT</th><th>2025-03-01 CT</th>",
         "<td>Stage</td><td>CE1</td><td>CE4</td>",
         "<td>Size class</td><td>medium</td><td>small</td>",
-        "but her signs give CE3a",
+        "but the signs give CE3a",
     ):
         assert words in page
     assert "Roe J" not in page

@@ -24,7 +24,7 @@ def test_it_beats_random_search_on_shifted_functions(name, size, evaluations):
     for seed in range(20):
         rng = np.random.default_rng(1000 + seed)
         optimum = rng.uniform(0.3, 0.7, size) * rng.choice([-1, 1], size) * bound
-        best = minimise(lambda x, optimum=optimum: function(x - optimum), [(-bound, bound)] * size, evaluations, seed)
+        best = minimise(lambda xs, at=optimum: map(function, xs - at), [(-bound, bound)] * size, evaluations, seed)
         pairs.append((best.value, min(function(x - optimum) for x in rng.uniform(-bound, bound, (evaluations, size)))))
     horses, chance = np.transpose(pairs)
     print(f"{name} in {size}: {np.median(horses):.3g} against {np.median(chance):.3g}, {(horses < chance).sum()} of 20")
@@ -35,7 +35,7 @@ def test_it_is_seeded_keeps_its_bounds_and_its_budget_and_survives_a_failed_tria
     def tried(seed, **others):
         seen = []
         best = minimise(
-            lambda x: seen.append(x.tolist()) or (x[0] if len(seen) > 1 else np.nan),
+            lambda xs: (seen.append(x.tolist()) or (x[0] if len(seen) > 1 else np.nan) for x in xs),
             [(2, 3), (-9, -8)],
             70,
             seed,

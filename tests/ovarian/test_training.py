@@ -15,7 +15,7 @@ from cystviewer.cli.main import main
 from cystviewer.core import Cancelled, Question
 from cystviewer.learning.splits import three_ways
 from cystviewer.models import Context
-from cystviewer.workflows.examples import examples_in
+from cystviewer.workflows.examples import with_data
 from cystviewer.workflows.training import compare_methods, train
 from cystviewer_ovarian import phantoms, tuning
 from cystviewer_ovarian.fitting import Plan
@@ -56,7 +56,7 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_examples_and_a_bad_row
     def listed(path):
         return [
             (one.image.name, one.group, one.truth.findings, one.truth.segments[0].crop.sum())
-            for one in examples_in(path, None, None, notes.append)
+            for one in with_data(Context(on_note=notes.append), path, None, None).examples()
         ]
 
     notes, rows = [], [f"images\\{at}.png;{['simple_cyst', '<b>new</b>'][at % 2]};{at // 2}" for at in range(10)]

@@ -43,8 +43,8 @@ def test_scenes_are_seeded_and_each_egg_has_its_cells():
     composer, eggs = Composer(Photos([], [], []), seed=0, variety=3), 0
     for seed in range(20):
         scene, again = (composer.scene(np.random.default_rng(seed), 192, (30, 90)) for _ in range(2))
-        assert np.array_equal(scene.grey, again.grey)
-        target = network.targets(192, scene.eggs, scene.slivers, scene.decoys)
+        assert np.array_equal(scene.picture, again.grey)
+        target = network.targets(192, scene)
         assert len(np.unique(target[target[..., 0] > 0][:, 3:], axis=0)) == len(scene.eggs)
         eggs += len(scene.eggs)
     assert eggs > 20

@@ -132,6 +132,21 @@ def test_identifiers_and_clinical_columns_are_no_features(tmp_path):
     assert read(saved(tmp_path / "b.csv", named)).names == named[1:4]
 
 
+def test_two_outlines_under_two_names_stay_on_one_side_and_two_sheets_are_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    values = np.tile(rng.normal(size=(20, 40)), (2, 1)) + rng.normal(0, 0.2, (40, 40))
+    rows = [[f"P{at % 20}" + "_R2" * (at >= 20), *row, at % 2] for at, row in enumerate(values.tolist())]
+    groups = read(saved(tmp_path / "a.csv", ["ID", *(f"f{at}" for at in range(40)), "y"], rows)).groups
+    assert groups.tolist() == [*range(20)] * 2
+    book = openpyxl.Workbook()
+    for sheet in map(book.create_sheet, ("Reader 1", "Reader 2")):
+        for row in (HEADER, *ROWS):
+            sheet.append(row)
+    book.save(tmp_path / "b.xlsx")
+    with pytest.raises(CystViewerError, match="'Reader 1' and 'Reader 2'"):
+        read(tmp_path / "b.xlsx")
+
+
 def test_each_filter_drops_what_it_should():
     rng, truth = np.random.default_rng(1), np.arange(60) % 2
     good, shaky, noise = rng.normal(size=(3, 60)) + [[2.5], [2.5], [0]] * truth

@@ -47,7 +47,6 @@ def test_outline_signs_stage_suggestion_and_report(launch, tmp_path, monkeypatch
         ui.press("Shift+N", "Shift+B")
         ui.space.masks.options.width = 2 * radius * 0.9
         ui.click((x, 170))
-    ui.press("Escape")
     ui.panel.setCurrentWidget(ui.panel.findings)
     shows(ui, "Suggested: CE5")
     assert "6 of 6 right" in ui.panel.inspector.text() and "Open: Is the content" in ui.panel.inspector.text()

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import skimage.data
 
-from cystviewer.analysis.display import resized
+from cystviewer.analysis.regions import resized
+from cystviewer_pinworm.sightings import Scene
 from cystviewer_pinworm.synthesis import drawing
 from cystviewer_pinworm.synthesis.drawing import Rng
 from cystviewer_pinworm.synthesis.sprites import LENGTH, CutOut, Sprite, blurred, lay, log_light, noise, ramp, rotation
@@ -22,17 +23,6 @@ class Photos:
     other_eggs: Sequence[CutOut]
     backgrounds: Sequence[np.ndarray]
     """Grey fields with no pinworm egg."""
-
-
-@dataclass(frozen=True)
-class Scene:
-    grey: np.ndarray
-    eggs: np.ndarray
-    """(n, 4) boxes of what is visible of each egg."""
-    slivers: np.ndarray
-    """Boxes of eggs that are mostly out of view: neither to be found nor to be refused."""
-    decoys: np.ndarray
-    """Boxes of the other objects."""
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
@@ -120,8 +110,8 @@ class Composer:
                 whole.append(box.clip(0, side))
             elif seen > 0.2:
                 slivers.append(box)
-        boxes = (np.reshape(group, (-1, 4)) for group in (whole, slivers, [_extent(one) for one in decoys]))
-        return Scene(photograph(rng, field, length), *boxes)
+        found, cut, others = (np.reshape(one, (-1, 4)) for one in (whole, slivers, [_extent(one) for one in decoys]))
+        return Scene(photograph(rng, field, length), found, cut, others)
 
     def _egg(self, rng: Rng) -> Sprite:
         eggs = self.photos.eggs

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cystviewer.analysis.display import resized
+from cystviewer.analysis.regions import resized
 
 SIDE = 160
 LENGTH = 96

@@ -11,6 +11,10 @@ from typing import Any
 
 import numpy as np
 from natsort import natsorted
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import rankdata
+from sklearn.neighbors import NearestNeighbors
 
 from cystviewer.core import FileError, UsageError
 from cystviewer.formats.case_lists import IMAGE
@@ -20,6 +24,7 @@ from cystviewer_radiomics.study.columns import PATIENTS, READERS, Columns
 from cystviewer_radiomics.study.sources import LESION
 
 FEWEST_PATIENTS = 5
+NO_PATIENTS = "No column names the patients, so the figures are too high if some have several rows. Set patient=COLUMN."
 SEGMENT = "diagnostics_label"
 _NEGATIVE = re.compile(
     r"0|-1?|n|no|false|none|neg(ative)?|absent|benign|control|normal|(non|not|no)\b.*", re.IGNORECASE
@@ -70,6 +75,7 @@ def cohort_of(columns: Columns, settings: StudySettings, note: Callable[[str], N
     names, truth = _two_classes(columns, label, classes[rows], settings.positive)
     owners, numbers = np.array(_keys(columns, patient or columns.named("", IMAGE)))[rows], dict[object, int]()
     groups = np.array([numbers.setdefault(one or at, len(numbers)) for at, one in enumerate(owners)])
+    groups = _joined_by_likeness(groups, values[rows], note)
     for at, name in enumerate(names):
         if (count := len(set(groups[truth == at]))) < FEWEST_PATIENTS:
             raise FileError(columns.path, f"has {count} patients of the class '{name}', and needs {FEWEST_PATIENTS}")
@@ -89,8 +95,24 @@ def cohort_of(columns: Columns, settings: StudySettings, note: Callable[[str], N
         np.where(twins[:, None] < 0, np.nan, values[twins]) if (twins >= 0).any() else None,
         {title: np.array(column)[rows] for title, column in shown.items()},
         _extraction(columns, rows, settings),
-        "" if patient else "No column names the patients. If some have several rows, the figures are too high.",
+        "" if patient else NO_PATIENTS,
     )
+
+
+def _joined_by_likeness(groups: np.ndarray, values: np.ndarray, note: Callable[[str], None]) -> np.ndarray:
+    """A row that is far nearer to another than rows usually are is the same lesion, outlined twice under two names."""
+    if values.shape[1] < 8 or len(values) < 2 * FEWEST_PATIENTS:
+        return groups
+    ranks = np.nan_to_num(rankdata(values, axis=0, nan_policy="omit"), nan=len(values) / 2).astype(np.float32)
+    away, nearest = NearestNeighbors(n_neighbors=5).fit(ranks).kneighbors()
+    first, second = np.nonzero((away <= 0.5 * away[:, -1:]) & (away <= 0.5 * np.median(away[:, -1])))
+    size = (groups.max() + 1,) * 2
+    count, joined = connected_components(
+        coo_array((np.ones(len(first)), (groups[first], groups[nearest[first, second]])), size)
+    )
+    if count < size[0]:
+        note(f"{size[0] - count} rows nearly equal one of another patient. Each such pair counts as one patient.")
+    return joined[groups]
 
 
 def _is_measure(columns: Columns, title: str) -> bool:

@@ -14,7 +14,21 @@ from cystviewer.formats.tables import Row, plain
 from cystviewer_radiomics.study import cells
 
 LABELS = ("target", "label", "class", "outcome", "diagnosis", "y", "group")
-PATIENTS = ("patient", "patientid", "pid", "subject", "subjectid", "mrn", "patientname", "caseid", "case", "id", "name")
+PATIENTS = (
+    "patient",
+    "patientid",
+    "pt",
+    "ptid",
+    "pid",
+    "subject",
+    "subjectid",
+    "mrn",
+    "patientname",
+    "caseid",
+    "case",
+    "id",
+    "name",
+)
 READERS = ("reader", "rater", "observer", "radiologist")
 MOST_LEVELS = 10
 """Of a clinical column of words. With more, it is a name or free text."""

@@ -1,0 +1,119 @@
+"""Pieces of work on a Dask cluster. docs/cluster.md has how to set one up."""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cystviewer.core import CystViewerError
+from cystviewer.core.errors import blaming
+from cystviewer.models.context import Context
+
+CONNECT_SECONDS, AHEAD, PATIENCE = 10, 4, 10
+_turn = threading.Lock()
+"""A worker's threads take turns: they would share one model, and torch uses every core already."""
+
+
+class Lost(CystViewerError):
+    """A piece of work took down each worker that tried it."""
+
+
+class _Shared:
+    """It goes to each worker once. Dask would look inside a bare function's arguments."""
+
+    def __init__(self, work: Callable[[Any, Context], Any], device: str) -> None:
+        self.work, self.device, self.version = work, device, version("cystviewer")
+
+
+def _no_study() -> NoReturn:
+    raise CystViewerError("It needs the study's other images, which a worker does not get. Run it without --scheduler.")
+
+
+def _on_worker(shared: _Shared, piece: "_Piece") -> tuple[Any, list[str]]:
+    """An error comes back as a value, with the notes so far."""
+    notes: list[str] = []
+    with _turn:
+        try:
+            if (own := version("cystviewer")) != shared.version:
+                raise CystViewerError(f"A worker has CystViewer {own}, and this computer has {shared.version}.")
+            context = Context(on_note=notes.append, wanted_device=shared.device, examples=_no_study, lesions=_no_study)
+            return shared.work(piece.item, context), notes
+        except CystViewerError as error:
+            return error, notes
+
+
+class _Piece:
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+
+def _same(shared: _Shared) -> _Shared:
+    return shared
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def each(
+        self, work: Callable[[Any, Context], Any], items: Iterable[Any], count: int, context: Context
+    ) -> Iterator[Any]:
+        """In the items' order, with a few for each worker under way. An outcome can be a `CystViewerError`.
+
+        The shared part is a task and not scattered data, so the scheduler can give it to a lost worker's successor.
+        """
+        client, begun, done = self._client, deque[Any](), 0
+        shared = client.submit(_same, _Shared(work, context.wanted_device), pure=False)
+        try:
+            for item in items:
+                begun.append(None if item is None else client.submit(_on_worker, shared, _Piece(item), pure=False))
+                while begun and (begun[0] is None or len(begun) > AHEAD * max(1, len(client.nthreads()))):
+                    yield self._outcome(begun.popleft(), context.part(done / count, done / count))
+                    done += 1
+            for at in range(done, done + len(begun)):
+                yield self._outcome(begun.popleft(), context.part(at / count, at / count))
+        finally:
+            with suppress(Exception):  # the scheduler may be what has failed
+                client.cancel([shared, *filter(None, begun)])
+
+    def _outcome(self, future: Any, context: Context) -> Any:
+        from distributed import KilledWorker
+
+        if future is None:
+            return None
+        for waited in itertools.count():
+            context.progress(0, "on the cluster")
+            with blaming(self._client.scheduler.address, "the cluster has failed"):
+                try:
+                    outcome, notes = future.result(timeout=0.5)
+                    break
+                except KilledWorker:
+                    return Lost("Each worker that tried it was lost, perhaps for want of memory.")
+                except TimeoutError:
+                    if waited % 600 == PATIENCE and not self._client.nthreads():
+                        context.note("Waiting for a worker to join the scheduler.")
+        for note in notes:
+            context.note(note)
+        return outcome
+
+
+@contextmanager
+def on_cluster(address: str | None, context: Context) -> Iterator[Context]:
+    """The context, with `each` running there. The address can be a scheduler file, and without one nothing changes."""
+    if not address:
+        yield context
+        return
+    from distributed import Client
+
+    with blaming(address, "no Dask scheduler answers"):
+        where = (
+            {"scheduler_file": address} if address.endswith(".json") and Path(address).stat() else {"address": address}
+        )
+        client = Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
+    with client:
+        yield replace(context, cluster=Cluster(client).each)

@@ -1,0 +1,177 @@
+"""`cystviewer train pinworm` on boxes: a lab's own eggs, or any other objects."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from cystviewer.analysis.detection import Case, Scores, score
+from cystviewer.core import Box, CystViewerError, Image
+from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.loop import Schedule, fit, loss_curve
+from cystviewer.learning.splits import set_aside
+from cystviewer.learning.weights import load_weights, save_weights
+from cystviewer.models import Card, Context, Section, Trained, TrainingJob
+from cystviewer_pinworm import network
+from cystviewer_pinworm.crops import Cutter
+from cystviewer_pinworm.detector import Detector
+from cystviewer_pinworm.fields import Field, digest, labels_of, look_for, read_fields
+from cystviewer_pinworm.fitting import SCENES_PER_STEP, scene_loss
+from cystviewer_pinworm.looks import Look, look_of
+from cystviewer_pinworm.settings import PinwormSettings, TrainingSettings
+from cystviewer_pinworm.synthesis.scenes import Composer, Photos
+
+SIDE, TUNING_SHARE, DRAWN_SCENES = 160, 0.2, 8
+"""The last are among each step's scenes where it learns eggs, most of them behind the lab's own dirt."""
+EGG_STEPS, MOST_STEPS = 450, 3000
+THRESHOLDS = np.arange(25, 86, 5) / 100
+
+
+def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str, Any], parent: Card) -> Trained:
+    """It goes on from the model in `folder`."""
+    settings, context, before = job.settings, job.context, look_of(values)
+    examples = [*context.examples(), *context.judged()]
+    if not any(one.truth.boxes or one.rejected for one in examples):
+        raise CystViewerError(
+            f"{job.data} has no boxes to learn from. Give a study with reviewed fields, or a COCO, YOLO or VOC set."
+        )
+    look = look_for(examples, labels_of(examples, settings.labels, before.labels, context))
+    training, tuning, test = _sides(read_fields(examples, look, settings.seed, context.part(0, 0.04)), settings.seed)
+    boxes = sum(len(one.boxes) for one in training)
+    steps = settings.steps or min(
+        MOST_STEPS, (EGG_STEPS if look.is_egg else 200 + 50 * len(look.labels)) + 3 * len(training)
+    )
+    net, cutter = _started(folder, before, look, settings.seed).to(context.device), Cutter(training, look.is_egg)
+    composer = Composer(Photos([], [], []), settings.seed, min(400, steps)) if look.is_egg else None
+
+    def loss_at(step: int) -> torch.Tensor:
+        rng = np.random.default_rng([settings.seed, step])
+        scenes = [composer.scene(rng, SIDE, network.TRAINED_LENGTHS) for _ in range(DRAWN_SCENES)] if composer else []
+        scenes = [cutter.veiled(rng, one) if at % 4 else one for at, one in enumerate(scenes)]
+        scenes += [cutter.scene(rng, SIDE) for _ in range(SCENES_PER_STEP - len(scenes))]
+        return scene_loss(net, scenes, SIDE, step, context.device)
+
+    schedule = Schedule(steps, 1e-3 if look.labels == before.labels else 2e-3, settings.seed, weight_decay=0.03)
+    identity, fitting = f"{parent.version} {look} {digest(training)}", context.part(0.04, 0.95)
+    losses = fit(
+        net, loss_at, schedule, job.checkpoints / "dense.safetensors", identity, fitting.progress, watch=context.loss
+    )
+    save_weights(net, weights := job.out / "dense.safetensors")
+    kept = dict(values) if look.is_egg and before.is_egg else {"thresholds": {}}
+    if "windows" in kept["thresholds"]:
+        write_atomically(job.out / "windows.safetensors", (folder / "windows.safetensors").read_bytes())
+    kept |= {"look": look._asdict(), "thresholds": kept["thresholds"] | {"dense": 0.5}}
+    detector, checking = Detector(job.out, kept), context.part(1, 1, "validating")
+    cases = [case for one in tuning for case in _cases(detector, look, one, checking, 4)]
+    kept["thresholds"]["dense"] = threshold = _threshold(cases)
+    measured = [case for one in test or tuning for case in _cases(detector, look, one, checking, 1)]
+    scores = score([replace(case, threshold=threshold) for case in measured])
+    changed, names = settings.model_dump(exclude_defaults=True), ", ".join(one.replace("_", " ") for one in look.labels)
+    card = Card(
+        title="Pinworm egg detector, taught" if look.is_egg else f"Detector of {names}"[:80],
+        summary=f"Finds {names}. It went on from '{parent.title}' (version {parent.version}), and learned "
+        f"from {boxes:,} boxes and {sum(len(one.decoys) for one in training):,} things to pass over, on "
+        f"{len(training):,} fields. It suggests boxes from a score of {threshold}.",
+        version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
+        data=parent.data,
+        command=" ".join(["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]),
+        figures=(_figures(scores, bool(test)),),
+        limits=_limits(look),
+    )
+    counts = scores.counts[0.5]
+    metrics = {"threshold": threshold, "precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
+    metrics |= {name: getattr(scores, name) for name in ("mean_iou", "false_per_field", "ap", "ap50")}
+    return Trained(card, metrics, kept, [Section("Training", plots=[loss_curve("Loss", losses)])])
+
+
+def _sides(fields: Sequence[Field], seed: int) -> tuple[list[Field], list[Field], list[Field]]:
+    """For training, tuning and testing. A set's own `val` and `test` are kept to. Only reviewed fields can measure."""
+    test, rest = ([one for one in fields if (one.fold == "test") == wanted] for wanted in (True, False))
+    aside = [one.fold == "val" for one in rest]
+    if all(aside) or not any(aside):
+        complete = [one for one in rest if one.complete]
+        if len(complete) < 2:
+            raise CystViewerError(
+                "Training needs at least two reviewed fields: one to learn from, and one to check on."
+            )
+        chosen = set_aside(
+            [one.group for one in complete], [bool(len(one.boxes)) for one in complete], TUNING_SHARE, seed
+        )
+        held = {id(one) for one, own in zip(complete, chosen.rows, strict=True) if own}
+        aside = [id(one) in held or one.group in chosen.groups for one in rest]
+    training = [one for one, own in zip(rest, aside, strict=True) if not own]
+    if not any(len(one.boxes) or len(one.decoys) for one in training):
+        raise CystViewerError(
+            "Too few fields have boxes: none is left to learn from once some are set aside to check on."
+        )
+    return training, [one for one, own in zip(rest, aside, strict=True) if own and one.complete], test
+
+
+def _started(folder: Path, before: Look, look: Look, seed: int) -> network.DenseNetwork:
+    """A label that it knows keeps what it has learned, and colour starts from nothing."""
+    torch.manual_seed(seed)
+    earlier, net = (network.DenseNetwork(len(one.labels), not one.is_egg) for one in (before, look))
+    load_weights(earlier, folder / "dense.safetensors")
+    state, own, stem = earlier.state_dict(), net.state_dict(), "backbone.stem.0.weight"
+    state[stem] = torch.cat([state[stem], torch.zeros_like(own[stem])], 1)[:, : own[stem].shape[1]]
+    for name in ("out.weight", "out.bias"):
+        own[name][-4:] = state[name][-4:]
+        for at in (at for at, label in enumerate(look.labels) if label in before.labels):
+            own[name][at] = state[name][before.labels.index(look.labels[at])]
+        state[name] = own[name]
+    net.load_state_dict({name: state.get(name, one) for name, one in own.items()})
+    return net.to(memory_format=torch.channels_last)
+
+
+def _cases(detector: Detector, look: Look, field: Field, context: Context, turns: int) -> list[Case]:
+    """A few fields say little about a threshold, so each can be seen in four turns."""
+    picture, boxes, cases = field.picture, field.boxes, list[Case]()
+    settings = PinwormSettings.checked({} if look.is_egg else {"egg_length_px": max(8, field.length)})
+    for _ in range(turns):
+        image = Image.from_array(np.ascontiguousarray(picture), spacing_mm=(None, field.pixel_mm, field.pixel_mm))
+        result = detector.run(image, settings, replace(context, on_note=lambda _: None))
+        truth = [Box.around(box, label=look.labels[kind]) for box, kind in zip(boxes, field.kinds, strict=True)]
+        cases.append(Case(f"{id(field)} {len(cases)}", truth, [*result.boxes, *result.candidates]))
+        picture, boxes = np.rot90(picture), boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, picture.shape[1]) * 2
+    return cases
+
+
+def _threshold(cases: Sequence[Case]) -> float:
+    """The middle one of those that make about the fewest errors, as that is the safest on new fields."""
+    counts = [score([replace(case, threshold=at) for case in cases]).counts[0.5] for at in THRESHOLDS]
+    errors = np.array([one.missed + one.false for one in counts])
+    good = THRESHOLDS[errors <= errors.min() + np.sqrt(errors.min()) + 0.01 * counts[0].matched]
+    return float(good[(len(good) - 1) // 2])
+
+
+def _figures(scores: Scores, tested: bool) -> Section:
+    counts, fields = scores.counts[0.5], len(scores.false_by_field)
+    rows: list[Any] = [
+        ("Found", f"{counts.matched} of {counts.matched + counts.missed}"),
+        ("False boxes", counts.false),
+    ]
+    rows += [("Mean IoU", scores.mean_iou), ("AP at IoU 0.5, mean of the labels", scores.ap50)]
+    rows += [
+        (f"AP of {label}", float(curve.mean())) for label, curve in scores.curves.items() if len(scores.curves) > 1
+    ]
+    text = f"On the set's {fields} test images." if tested else f"On {fields} fields that it did not learn from."
+    return Section(
+        "Measured",
+        text + " They also set the threshold, so the counts flatter it." * (not tested),
+        [("Figure", "Value"), *rows],
+    )
+
+
+def _limits(look: Look) -> tuple[str, ...]:
+    own = "It knows the microscope, stain and camera of its training images. Check it on any other."
+    if look.is_egg:
+        return (own,)
+    size = f"{look.length_mm * 1000:.0f} µm or, uncalibrated, " if look.length_mm else ""
+    return (
+        own,
+        f"It seeks the sizes that it learned, around {size}{look.length_px:.0f} px. For others, set the length.",
+    )
