@@ -20,7 +20,7 @@ test: .venv/tools display-packages
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/npe2 validate cystviewer --imports
-	$(SCREEN) $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(SCREEN) $(BIN)/pytest -n 2 --dist loadgroup
 
 benchmark: .venv/tools .venv/peers .venv/pyradiomics display-packages
 	PYTHONPATH=.venv/peers YOLO_OFFLINE=1 $(BIN)/python benchmarks/detector.py

@@ -79,7 +79,7 @@ def commands() -> None:
             )
         for name in ("ovarian", "gtf"):
             timed(f"`run {name}` on one file", "run", name, Path(folder, "0.dcm"))
-            timed(f"`run {name}` on 40", "run", name, folder)
+            timed(f"`run {name}` on 40", "run", name, folder, "--again")
 
 
 if __name__ == "__main__":

@@ -45,3 +45,14 @@ def folder(tmp_path):
     for name, spots in SPOTS.items():
         write_field(tmp_path / "study" / name, spots)
     return tmp_path / "study"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` runs two processes. Windows would take each other's keys, so all of those stay in one."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group(
+                "ui" if item.path.parent.name == "ui" else f"{item.path.parent.name}-{item.path.stem}"
+            )
+        )

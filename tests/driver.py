@@ -34,9 +34,10 @@ class Driver:
         self.until(lambda: all(task.idle and not task.busy for task in session.tasks))
         self.until(lambda: session.entry.error or (session.shown and session.shown.entry is session.entry))
         self.until(lambda: not session._refresh.isActive())
-        self.qtbot.wait(20)
-        self.until(lambda: all(worker.idle for worker in session.findChildren(Worker)))
-        self.qtbot.wait(5)
+        workers, before = [one for one in session.findChildren(Worker) if not getattr(one, "busy", False)], None
+        while before != (before := [one._last for one in workers]):  # one worker's outcome gives the next its work
+            self.until(lambda: all(one.idle for one in workers))
+            self.qtbot.wait(12)
 
     def dialog(self, kind):
         self.until(lambda: isinstance(QApplication.activeModalWidget(), kind))

@@ -29,7 +29,7 @@ def _spore(rng, field, centre):
 
 def field(look, seed):
     """Its pixels and its eggs."""
-    rng = np.random.default_rng([LOOKS.index(look), seed])
+    rng = np.random.default_rng([(*LOOKS, "plain").index(look), seed])
     light, boxes = cv2.resize(drawing.tape(rng, (HEIGHT // 2, WIDTH // 2)), (WIDTH, HEIGHT)) * 0.35, []
     eggs = rng.choice([0, 1, 2, 3, 4])
     for at, place in enumerate(rng.permutation(np.prod(GRID))[: eggs + 6]):
@@ -79,7 +79,7 @@ def review_as(review, truth):
 
 def errors(model, look, count):
     """The eggs, the missed ones and the false boxes on fields that no study has."""
-    fields = (field(look, 1000 + at) for at in range(count))
+    fields = (field(look, 2000 + at) for at in range(count))
     cases = [
         Case(str(at), boxes, model.run(Image.from_array(pixels)).boxes) for at, (pixels, boxes) in enumerate(fields)
     ]

@@ -28,6 +28,7 @@ from cystviewer_pinworm.synthesis.scenes import Composer, Photos
 SIDE, TUNING_SHARE, DRAWN_SCENES = 160, 0.2, 8
 """The last are among each step's scenes where it learns eggs, most of them behind the lab's own dirt."""
 EGG_STEPS, MOST_STEPS = 450, 3000
+TURNS, USUAL_FOR_EGGS = 4, 0.75
 THRESHOLDS = np.arange(25, 86, 5) / 100
 
 
@@ -66,8 +67,8 @@ def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         write_atomically(job.out / "windows.safetensors", (folder / "windows.safetensors").read_bytes())
     kept |= {"look": look._asdict(), "thresholds": kept["thresholds"] | {"dense": 0.5}}
     detector, checking = Detector(job.out, kept), context.part(1, 1, "validating")
-    cases = [case for one in tuning for case in _cases(detector, look, one, checking, 4)]
-    kept["thresholds"]["dense"] = threshold = _threshold(cases)
+    cases = [case for one in tuning for case in _cases(detector, look, one, checking, TURNS)]
+    kept["thresholds"]["dense"] = threshold = _threshold(cases, look)
     measured = [case for one in test or tuning for case in _cases(detector, look, one, checking, 1)]
     scores = score([replace(case, threshold=threshold) for case in measured])
     changed, names = settings.model_dump(exclude_defaults=True), ", ".join(one.replace("_", " ") for one in look.labels)
@@ -140,12 +141,14 @@ def _cases(detector: Detector, look: Look, field: Field, context: Context, turns
     return cases
 
 
-def _threshold(cases: Sequence[Case]) -> float:
-    """The middle one of those that make about the fewest errors, as that is the safest on new fields."""
+def _threshold(cases: Sequence[Case], look: Look) -> float:
+    """A few fields cannot tell those apart that make about the fewest errors, so it is the usual or middle one."""
     counts = [score([replace(case, threshold=at) for case in cases]).counts[0.5] for at in THRESHOLDS]
     errors = np.array([one.missed + one.false for one in counts])
-    good = THRESHOLDS[errors <= errors.min() + np.sqrt(errors.min()) + 0.01 * counts[0].matched]
-    return float(good[(len(good) - 1) // 2])
+    good = THRESHOLDS[
+        errors <= errors.min() + np.sqrt(errors.min() * (TURNS if look.is_egg else 1)) + 0.01 * counts[0].matched
+    ]
+    return float(good[np.abs(good - USUAL_FOR_EGGS).argmin() if look.is_egg else (len(good) - 1) // 2])
 
 
 def _figures(scores: Scores, tested: bool) -> Section:

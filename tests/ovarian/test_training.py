@@ -115,7 +115,7 @@ def test_tuning_ends_with_its_time_and_trains_the_best_plan(table, tmp_path):
 def test_a_search_finds_the_better_plan_and_resumes_without_repeating_a_trial(tmp_path):
     tried, plan = [], Plan("scratch", 0.001, 8, 10, 0)
 
-    def score(one, checkpoint):
+    def score(one, checkpoint, context):
         tried.append(one)
         if len(tried) == 20:
             raise Cancelled

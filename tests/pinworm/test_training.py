@@ -43,7 +43,7 @@ def test_scenes_are_seeded_and_each_egg_has_its_cells():
     composer, eggs = Composer(Photos([], [], []), seed=0, variety=3), 0
     for seed in range(20):
         scene, again = (composer.scene(np.random.default_rng(seed), 192, (30, 90)) for _ in range(2))
-        assert np.array_equal(scene.picture, again.grey)
+        assert np.array_equal(scene.picture, again.picture)
         target = network.targets(192, scene)
         assert len(np.unique(target[target[..., 0] > 0][:, 3:], axis=0)) == len(scene.eggs)
         eggs += len(scene.eggs)
@@ -58,7 +58,7 @@ def test_a_short_run_on_own_crops_writes_a_model_that_loads(tmp_path, monkeypatc
     )
     rng, outlines, root = np.random.default_rng(0), {}, tmp_path / "data"
     write_field(root / "negative_fields/a.png", [(20, 20, 0.5)])
-    with pytest.raises(CystViewerError, match="0 outlined egg crops"):
+    with pytest.raises(CystViewerError, match="no boxes to learn from"):
         train(load_model("pinworm"), root, tmp_path / "out", {}, Context())
     (root / "pinworm_crops").mkdir()
     for name in (f"pinworm_crops/{at}.png" for at in range(14)):

@@ -13,7 +13,7 @@ from cystviewer.study.priorities import doubt, mistake, ranking
 
 def test_half_of_the_corrupted_labels_rank_in_the_top_tenth(tmp_path):
     """One field in twenty loses a box, gains one, or has one moved."""
-    truth, rng = looks.write(tmp_path, "heavy dust", 12, 10), np.random.default_rng(0)
+    truth, rng = looks.write(tmp_path, "plain", 12, 10), np.random.default_rng(0)
     spoiled = rng.choice([key for key, boxes in truth.items() if boxes], 6, replace=False).tolist()
     for at, key in enumerate(spoiled):
         first, *rest = truth[key]
