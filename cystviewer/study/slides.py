@@ -56,6 +56,9 @@ def summarise(review: Review, slide: str) -> SlideSummary:
     document = _sign_off(review, slide)
     history = tuple(sorted(document.value.signatures, key=lambda one: one.time)) if document else ()
     stands = history and (history[-1].fields_digest, history[-1].marks_digest) == _digests(review, entries)
+    if stands and history[-1].result == "no eggs seen":  # a later scan may have found some
+        later = (one for one in entries if any(run.time > history[-1].time for _, run in review.runs(one)))
+        stands = not any(map(review.outstanding, later))
     return SlideSummary(
         slide,
         review.study.slide_title(slide),

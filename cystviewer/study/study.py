@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -76,12 +77,25 @@ class Study:
         fresh = [
             self._entry(ref, next(home for folder, home in homes if ref.path.is_relative_to(folder))) for ref in refs
         ]
-        entries = self.entries | {one.key: one for one in fresh if one.key not in self.entries}
+        fresh = [self._renamed(one) for one in fresh]
+        entries = {one.key: one for one in self.entries.values()} | {
+            one.key: one for one in fresh if one.key not in self.entries
+        }
         slides: dict[str, list[Entry]] = {}
         for entry in entries.values():
             slides.setdefault(entry.slide, []).append(entry)
         self.entries, self.slides, self._has_claimed_folders = entries, slides, False
         return [entries[one.key] for one in fresh]
+
+    def _renamed(self, fresh: Entry) -> Entry:
+        """The entry of the same picture whose file has gone, under its new name. Else the fresh one."""
+        with suppress(FileError):
+            for old in self.entries.values() if fresh.key not in self.entries else ():
+                if old.known and old.known.fingerprint == fresh.identity.fingerprint and not old.path.exists():
+                    old.key, old.ref, old.slide, old.error = fresh.key, fresh.ref, fresh.slide, None
+                    old.known = fresh.known
+                    return old
+        return fresh
 
     def _spare(self, folder: Path) -> Path:
         return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(folder.name, str(folder))

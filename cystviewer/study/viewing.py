@@ -12,6 +12,8 @@ from cystviewer.study.review import Review
 
 CELLS = 512
 """Along the longer side."""
+VIEWED_SHARE = 0.5
+"""From it on, the slide counts as viewed when it is signed."""
 COARSEST_UM, LEAST_ZOOM = 2.5, 0.2
 """Of a screen's pixel, at which an egg is 22 of them long. The second holds for a slide without a calibration."""
 
@@ -38,3 +40,5 @@ def note_seen(review: Review, entry: Entry, image: Image, area: Sequence[float])
     if not seen_map(review, entry, image)[_cells(image, area)].all():
         document, region = review.study.document(entry, review.reader, ReaderFile), Region(*map(round, area))
         review.study.autosave.change(document, lambda file: replace(file, seen=(*file.seen, region)))
+        if seen_map(review, entry, image).mean() >= VIEWED_SHARE:
+            review.note_viewed(entry)

@@ -76,6 +76,7 @@ class Canvas(QObject):
         self.view.show(self._session.shown)
         self._result = None
         self.show_image()
+        self._follow_on_slide()
 
     def _show_slice(self) -> None:
         if self.view.shown and self.view.shown.stack:

@@ -193,13 +193,16 @@ def _shortened(section: Section) -> Section:
 
 
 def _used(review: Review, models: list[LoadedModel]) -> list[str]:
-    """Those whose form the reader has filled in for a segment, and those that have run here, the latest last."""
+    """Those whose form or boxes the study has, and those that have run here, the latest last."""
     files = filter(None, map(review.file, review.study.entries.values()))
     answered = {one.question for file in files for one in file.answers if one.outline}
     answered -= {one.name for one in review.study.questions}
     stored = (one.value for entry in review.study.entries.values() for one in list(entry.models.values()))
     runs = sorted((file.run.time, file.author) for file in stored if file.run)
     asking = [one.name for one in models if answered & {each.name for each in one.model.questions}]
+    asking += [
+        one.name for one in models if one.model.finds == "boxes" and set(one.model.labels) & set(review.study.labels)
+    ]
     return list(dict.fromkeys([*asking, *(name for _, name in runs)][::-1]))[::-1]
 
 

@@ -221,7 +221,8 @@ class Session(QObject):
         """What was read ahead shows at once, and again only if the file or its calibration has changed since."""
         if shown and shown.entry is self.entry and self.review and not shown.same_as(self.shown):
             self.shown = shown
-            self.review.note_viewed(shown.entry)
+            if not shown.image.is_slide:
+                self.review.note_viewed(shown.entry)
             self.shown_changed.emit()
             self._report_problems()
             self.touch(shown.entry)

@@ -72,7 +72,7 @@ class Teaching(QDialog):
         for widget in (self.curve, self._results, self.resume, self.use, self.keep, self.folder):
             widget.setVisible(widget in shown)
         self.layout().activate()
-        self.resize(540, 600 if self._results in shown else 0)
+        self.resize(540, 600 if self._results in shown else 300 if self.curve in shown else 170)
 
     def _say(self, text: str, problem: bool = False) -> None:
         self.text.setText(text)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import yaml
+
 from cystviewer.core import FileError, Result
 from cystviewer.core.errors import blaming
 from cystviewer.formats.boxes import yolo
@@ -49,11 +51,31 @@ def _listed_folds(root: Path) -> dict[str, str]:
     return folds
 
 
+def _yaml_folds(root: Path) -> dict[Path, str]:
+    """YOLO's data.yaml names each split's folders, or files that list its images."""
+    folds: dict[Path, str] = {}
+    for file in sorted([*root.glob("*.yaml"), *root.glob("*.yml")]):
+        with blaming(file, "is not a valid description of a set"):
+            content = yaml.load(annotation_bytes(file), yaml.BaseLoader)
+            for key, named in content.items() if isinstance(content, dict) else ():
+                if not (fold := _FOLDS.get(key.casefold())):
+                    continue
+                for path in (root / one for one in ([named] if isinstance(named, str) else named) if one):
+                    lines = annotation_bytes(path).decode("utf-8-sig").splitlines() if path.is_file() else []
+                    folds |= {
+                        one.resolve(): fold
+                        for one in (path, *(path.parent / line.strip() for line in lines if line.strip()))
+                    }
+                if named == content.get("train"):  # no split at all, as in our own export
+                    folds = {path: own for path, own in folds.items() if own != fold}
+    return folds
+
+
 def box_set_examples(data: Path, note: Callable[[str], None]) -> Iterator[Example]:
     """The images lie below the folder, or beside the file or its `annotations` folder. Sub-folders are slides."""
     root = data if data.is_dir() else data.absolute().parent
     study = Study(root.parent if root.name.casefold() == "annotations" else root)
-    listed, placed = _listed_folds(study.path), {}
+    listed, named, placed = _listed_folds(study.path), _yaml_folds(study.path), {}
     for source in _sources(data):
         near = Study(source.parent) if data.is_dir() and source != data and _has_images(source.parent) else study
         boxes = read_boxes(source)
@@ -64,6 +86,7 @@ def box_set_examples(data: Path, note: Callable[[str], None]) -> Iterator[Exampl
                 or _fold(str(inside.parent))
                 or _fold(source.name * (source != data))
             )
+            fold = next((named[one] for one in (entry.path, *entry.path.parents) if one in named), fold)
             placed[entry.ref.address] = near, entry, image.boxes, fold, inside.parent
         for problem in boxes.problems:
             note(f"{problem} It is left out.")

@@ -51,12 +51,15 @@ class Ovarian(Model):
         return Pipeline(self.folder, self.values)
 
     def suits(self, image: Image) -> float:
-        """A plain picture looks like an ultrasound if it is dark and grey."""
+        """A plain picture looks like an ultrasound if it is dark and grey, and not nearly all black as a dark field is."""
         if image.is_scan:
             return float(image.modality == "US")
         small = np.atleast_3d(thumbnail(image, 64))
         return 0.8 * bool(
-            np.median(small) < 110 and np.percentile(small, 10) < 40 and np.median(np.ptp(small, axis=2)) < 20
+            np.mean(small > 35) > 0.15
+            and np.median(small) < 110
+            and np.percentile(small, 10) < 40
+            and np.median(np.ptp(small, axis=2)) < 20
         )
 
     def run(self, job: Job[OvarianSettings]) -> Result:

@@ -12,7 +12,7 @@ EGG_LENGTH_MM = 0.055
 ARCHITECTURES = {
     "cnn": "cnn",
     "cnn-plain": "cnn",
-    "xception": "legacy_xception.tf_in1k",
+    "xception": "xception41.tf_in1k",
     "mobilenet": "mobilenetv1_100.ra4_e3600_r224_in1k",
     "efficientnet": "efficientnet_b1.ft_in1k",
     "densenet": "densenet121.tv_in1k",

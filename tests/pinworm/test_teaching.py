@@ -82,8 +82,11 @@ def test_a_set_in_each_format_gives_the_studys_boxes(cells, tmp_path, kind, insi
     export(cells, kind, out := cells.study.path / "set.json" if kind == "coco" else tmp_path / "set")
     if kind == "voc":
         (out / "ImageSets/Main/Test.txt").write_text("3\r\n4\r\n")
+    if kind == "yolo":
+        (out / "autosplit_val.txt").write_text("./images/3.png\n./images/4.png\n")
+        (out / "data.yaml").write_text((out / "data.yaml").read_text().replace("val: images", "val: autosplit_val.txt"))
     found = {one.image.name[0]: one for one in with_data(Context(), out / inside, None, None).examples()}
-    assert len(found) == 10 and [name for name, one in found.items() if one.fold] == ["3", "4"] * (kind == "voc")
+    assert len(found) == 10 and [name for name, one in found.items() if one.fold] == ["3", "4"] * (kind != "coco")
     for name, one in found.items():
         assert score([Case("", shapes(int(name))[1], one.truth.boxes)]).counts[0.9].f1 == 1
 
@@ -157,3 +160,9 @@ def test_each_of_the_papers_networks_takes_a_step(name):
     net = windows.classifier(name).train()
     net(windows.window_batch([looks.field("heavy dust", at)[0] for at in (0, 1)], "cpu"))[0, 1].backward()
     assert next(net.parameters()).grad.any()
+
+
+def test_timm_has_published_weights_for_each():
+    import timm
+
+    assert all(timm.models.get_pretrained_cfg(one).hf_hub_id for one in set(ARCHITECTURES.values()) - {windows.CNN})

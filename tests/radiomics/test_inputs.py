@@ -101,7 +101,7 @@ def test_each_frame_of_a_clip_is_a_region(tmp_path):
     assert [row["diagnostics_label"] for row in rows] == ["a, frame 2", "a, frame 3"]
     rows = run(image, {"a": mask}, rim_mm=1).measurements
     assert rows[2]["original_firstorder_Mean"] == pytest.approx(image.pixels[2][mask[2]].mean())
-    assert rows[1]["original_shape2D_PixelSurface"] == pytest.approx(36) and len(rows) == 4
+    assert rows[2]["original_shape2D_PixelSurface"] == pytest.approx(36) and len(rows) == 4
 
 
 def test_an_empty_or_tiny_mask_is_named_and_the_others_go_on():

@@ -93,4 +93,4 @@ def test_a_whole_slide_shows_by_the_screenful_and_remembers_what_was_seen(launch
     assert layer.data_level == 0 and np.ptp([ui.colour_at(x + step, y)[1] for step in range(-20, 20, 3)]) > 15
     ui.session.save_now()
     seen = seen_map(again := opened(tmp_path), entry := again.study.entries["a.tif"], again.study.image(entry))
-    assert seen[round(y / 9000 * 512), round(x / 9000 * 512)] and seen.mean() < 0.02
+    assert seen[round(y / 9000 * 512), round(x / 9000 * 512)] and seen.mean() < 0.02 and not again.file(entry).viewed

@@ -37,6 +37,6 @@ def test_doubt_is_nearness_to_the_threshold_and_each_mistake_has_its_reason(tmp_
     with pytest.raises(SystemExit, match="0"):
         main(["info", str(tmp_path), "--sort", "mistakes", "--json"])
     reasons = [json.loads(line)["reason"] for line in capsys.readouterr().out.splitlines()]
-    assert reasons == ["a box may be no object", "an object may have no box"]
+    assert reasons == ["a box may be false", "a box may be missing"]
     review.set_blind_to_models(True)
     assert not ranking(review, mistake)

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image as Pillow
+from support import opened, scanned
 
+from cystviewer.formats.images import refs_in
+from cystviewer.study.slides import sign, summarise
 from cystviewer.workflows.watching import GIVE_UP_SECONDS, Watcher
 
 
@@ -41,3 +44,13 @@ def test_a_broken_file_is_given_in_the_end_and_other_files_never(tmp_path):
         (tmp_path / name).write_bytes(picture("png")[:999])
     watch = Clocked(tmp_path)
     assert watch.wait(GIVE_UP_SECONDS) == [] and watch.wait(9) == ["a.png"]
+
+
+def test_a_renamed_field_keeps_its_work_and_a_later_find_reopens_a_negative(folder):
+    review = opened(folder)
+    review.note_viewed(review.study.entries["s2/f1.png"])
+    sign(review, "s2", "no eggs seen")
+    scanned(review)
+    assert summarise(review, "s2").status == "reopened"
+    (entry,) = review.study.add(refs_in((folder / "s2/f1.png").rename(folder / "s2/other.png").resolve()))
+    assert review.study.slides["s2"] == [entry] and len(review.suggestions(entry)) == 1

@@ -13,7 +13,9 @@ from cystviewer.formats.limits import annotation_bytes
 from cystviewer.formats.references import SUFFIXES
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt")
-_NOT_LABELS = re.compile(r"classes|labels|train|val|valid|test|trainval|readme.*|licen[cs]e|notes", re.IGNORECASE)
+_NOT_LABELS = re.compile(
+    r"classes|labels|train(ing)?|val(id(ation)?)?|test|trainval|autosplit_.*|readme.*|licen[cs]e|notes", re.IGNORECASE
+)
 _NORMALISED_UP_TO = 2
 
 
