@@ -51,7 +51,7 @@ class Ovarian(Model):
         return Pipeline(self.folder, self.values)
 
     def suits(self, image: Image) -> float:
-        """A plain picture looks like an ultrasound if it is dark and grey, and not nearly all black as a dark field is."""
+        """A plain picture looks like an ultrasound if it is dark and grey, but not nearly all black."""
         if image.is_scan:
             return float(image.modality == "US")
         small = np.atleast_3d(thumbnail(image, 64))
