@@ -19,10 +19,6 @@ _turn = threading.Lock()
 """A worker's threads take turns: they would share one model, and torch uses every core already."""
 
 
-class Lost(CystViewerError):
-    """A piece of work took down each worker that tried it."""
-
-
 class _Shared:
     """It goes to each worker once. Dask would look inside a bare function's arguments."""
 
@@ -93,7 +89,7 @@ class Cluster:
                     outcome, notes = future.result(timeout=0.5)
                     break
                 except KilledWorker:
-                    return Lost("Each worker that tried it was lost, perhaps for want of memory.")
+                    return CystViewerError("Each worker that tried it was lost, perhaps for want of memory.")
                 except TimeoutError:
                     if waited % 600 == PATIENCE and not self._client.nthreads():
                         context.note("Waiting for a worker to join the scheduler.")

@@ -41,6 +41,11 @@ class Settings(BaseModel):
             ]
             raise UsageError(" ".join(faults)) from error
 
+    def as_command(self, start: str) -> str:
+        """For a card: the command line, with those that are not at their defaults."""
+        changed = self.model_dump(exclude_defaults=True)
+        return " ".join([f"cystviewer {start} DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())])
+
     @classmethod
     def described(cls) -> list[Setting]:
         schema = cls.model_json_schema()

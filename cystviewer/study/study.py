@@ -63,9 +63,7 @@ class Study:
             return home_of[folder]
 
         self.entries = {entry.key: entry for ref in refs for entry in [self._entry(ref, home(ref.place.parent))]}
-        self.slides: dict[str, list[Entry]] = {}
-        for entry in self.entries.values():
-            self.slides.setdefault(entry.slide, []).append(entry)
+        self.slides = _by_slide(self.entries.values())
         stored = [*self._load("readers/*/images/*", ReaderFile), *self._load("models/*/images/*", ModelFile)]
         binding.bind(stored, self.entries, self.path, self.problems.append)
         self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(self._load("readers/*/slides/*", SlideFile))
@@ -81,10 +79,7 @@ class Study:
         entries = {one.key: one for one in self.entries.values()} | {
             one.key: one for one in fresh if one.key not in self.entries
         }
-        slides: dict[str, list[Entry]] = {}
-        for entry in entries.values():
-            slides.setdefault(entry.slide, []).append(entry)
-        self.entries, self.slides, self._has_claimed_folders = entries, slides, False
+        self.entries, self.slides, self._has_claimed_folders = entries, _by_slide(entries.values()), False
         return [entries[one.key] for one in fresh]
 
     def _renamed(self, fresh: Entry) -> Entry:
@@ -295,6 +290,13 @@ class Study:
             preferences.spare_folders[home.store.folder] = home.store.spare
         preferences.save()
         return self.autosave.flush()
+
+
+def _by_slide(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    slides: dict[str, list[Entry]] = {}
+    for entry in entries:
+        slides.setdefault(entry.slide, []).append(entry)
+    return slides
 
 
 def label_key(label: str) -> str:

@@ -48,10 +48,11 @@ def improve(model: LoadedModel, review: Review, context: Context) -> Improved:
     if not model.model.improves:
         raise UsageError(f"The model {model.name} cannot learn from a study.")
     old, out = load_model(model.model.folder or model.plugin, model.device), workshop(review, model)
-    examples, kind = list(reviewed_examples(review)), model.model.finds
-    answered = [one for one in lesions_of(review) if old.model.answer_in(one.findings)] if kind == "findings" else []
+    kind = model.model.finds
     cases: Sequence[Example | Lesion] = (
-        answered if kind == "findings" else [one for one in examples if old.takes(one.image)]
+        [one for one in lesions_of(review) if old.model.answer_in(one.findings)]
+        if kind == "findings"
+        else [one for one in reviewed_examples(review) if old.takes(one.image)]
     )
     if len(cases) < FEWEST:
         what = "staged lesions" if kind == "findings" else "reviewed images (press U on each that you have searched)"

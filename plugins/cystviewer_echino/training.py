@@ -67,7 +67,6 @@ def finished(
         "threshold": _least_probability(classification.softmax(validated.pooled[1], temperature), validated.truth),
         "familiar_within": familiar_within(gists, cases.groups[kept]),
     }
-    changed = fitter.settings.model_dump(exclude_defaults=True)
     trunks = [one for one in fitted.shape.get("backbones", ()) if fitter.settings.pretrained and one not in (CNN, FNN)]
     sources = [DataSource(name=one, credit="timm", terms=f"See huggingface.co/timm/{one}") for one in trunks]
     sources += [DataSource(name="DINOv2-small", credit="Oquab et al., Meta, 2023", terms="Apache 2.0")] * (
@@ -87,9 +86,7 @@ def finished(
         + ("." if cases.caveat else f" of {cases.patients:,} patients."),
         version=hashlib.sha256((out / NETWORK).read_bytes()).hexdigest()[:8],
         data=tuple(sources),
-        command=" ".join(
-            [f"cystviewer {command} echino DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]
-        ),
+        command=fitter.settings.as_command(f"{command} echino"),
         figures=(_figures(validated), validated.classes_section("Each class")),
         limits=tuple(filter(None, limits)),
     )

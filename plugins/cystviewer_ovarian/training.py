@@ -66,7 +66,6 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
     save_weights(network, weights := job.out / "network.safetensors", compact=True)
     load_weights(network, weights)  # what is measured is what is stored
     metrics, learned, figures = _measured(network, plan, data, context.part(0.9, 1, "measuring"))
-    changed = settings.model_dump(exclude_defaults=True)
     patients = [len({case.group for case in side}) for side in (data.training, data.test)]
     from_mmotu = settings.recipe == "shipped" or (settings.recipe == "laptop" and values["from_mmotu"])
     card = Card(
@@ -79,7 +78,7 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         f"It was measured on {len(data.test)} images of {patients[1]} others.",
         version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
         data=(MMOTU,) * from_mmotu + (DINO,) * (plan.architecture == "pretrained"),
-        command=" ".join(["cystviewer train ovarian DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]),
+        command=settings.as_command("train ovarian"),
         figures=figures,
         limits=_limits(settings.recipe, from_mmotu),
     )

@@ -80,10 +80,14 @@ class Cutter:
         )
 
 
+def quarter_turn(picture: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.rot90(picture), boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, picture.shape[1]) * 2
+
+
 def _turned(rng: np.random.Generator, picture: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One of the eight ways that keep a box tight."""
     for _ in range(rng.integers(4)):
-        picture, boxes = np.rot90(picture), boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, picture.shape[1]) * 2
+        picture, boxes = quarter_turn(picture, boxes)
     return (picture.swapaxes(0, 1), boxes[:, [1, 0, 3, 2]]) if rng.random() < 0.5 else (picture, boxes)
 
 

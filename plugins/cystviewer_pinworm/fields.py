@@ -12,6 +12,7 @@ from cystviewer.analysis.overlap import areas, corners, intersections
 from cystviewer.analysis.regions import tiles, whole
 from cystviewer.core import Box, CystViewerError, FileError, Region, UsageError
 from cystviewer.models import Context, Example
+from cystviewer.study.study import label_key
 from cystviewer_pinworm.dense import lengths
 from cystviewer_pinworm.looks import Look, pixel_mm
 from cystviewer_pinworm.settings import LABEL, OTHER_LABELS
@@ -38,24 +39,20 @@ class Field:
     fold: str | None
 
 
-def key(label: str) -> str:
-    return " ".join(label.replace("_", " ").replace("-", " ").split()).casefold()
-
-
 def labels_of(examples: Sequence[Example], named: str, known: Sequence[str], context: Context) -> list[str]:
     """Those named, or else the model's own where the data has them, and all others that have a few boxes."""
     boxes = [box for one in examples for box in one.truth.boxes]
-    counts = Counter(key(box.label) for box in boxes)
-    spelling = {key(label): label for label in [*(box.label for box in boxes), *known]}
-    if wanted := [key(one) for one in named.split(",") if one.strip()]:
+    counts = Counter(label_key(box.label) for box in boxes)
+    spelling = {label_key(label): label for label in [*(box.label for box in boxes), *known]}
+    if wanted := [label_key(one) for one in named.split(",") if one.strip()]:
         if missing := [one for one in wanted if not counts[one]]:
             raise UsageError(
                 f"No box has the label '{missing[0]}'. There are: {', '.join(spelling[one] for one in counts)}."
             )
         return [spelling[one] for one in dict.fromkeys(wanted)]
-    judged = {key(box.label) for one in examples for box in one.rejected}
-    own = list(map(key, known)) if any(counts[key(one)] for one in known) or (judged and not boxes) else []
-    aside = set(map(key, OTHER_LABELS)) if key(LABEL) in own else set()
+    judged = {label_key(box.label) for one in examples for box in one.rejected}
+    own = list(map(label_key, known)) if any(counts[label_key(one)] for one in known) or (judged and not boxes) else []
+    aside = set(map(label_key, OTHER_LABELS)) if label_key(LABEL) in own else set()
     chosen = [
         *own,
         *sorted(one for one, count in counts.items() if count >= FEWEST_BOXES and one not in {*own, *aside}),
@@ -71,7 +68,7 @@ def labels_of(examples: Sequence[Example], named: str, known: Sequence[str], con
 
 
 def _own(example: Example, labels: Sequence[str]) -> list[Box]:
-    return [box for box in example.truth.boxes if key(box.label) in map(key, labels)]
+    return [box for box in example.truth.boxes if label_key(box.label) in map(label_key, labels)]
 
 
 def look_for(examples: Sequence[Example], labels: list[str]) -> Look:
@@ -108,7 +105,7 @@ def read_fields(examples: Sequence[Example], look: Look, seed: int, context: Con
 
 
 def _fields(example: Example, look: Look, usual: float | None, rng: np.random.Generator) -> Iterator[Field]:
-    image, own, numbers = example.image, _own(example, look.labels), list(map(key, look.labels))
+    image, own, numbers = example.image, _own(example, look.labels), list(map(label_key, look.labels))
     longest, decoys = (
         max(image.shape[1:3]),
         [*example.rejected, *(one for one in example.truth.boxes if one not in own)],
@@ -119,7 +116,7 @@ def _fields(example: Example, look: Look, usual: float | None, rng: np.random.Ge
     scale = min(1, max(96 / length, 0 if image.is_slide else 900 / longest) if look.is_egg else 72 / length)
     for frame in range(image.shape[0]) if example.complete else {box.frame for box in (*own, *decoys)}:
         here, others = ([box for box in some if box.frame == frame] for some in (own, decoys))
-        kinds, regions = np.array([numbers.index(key(box.label)) for box in here], int), [whole(image)]
+        kinds, regions = np.array([numbers.index(label_key(box.label)) for box in here], int), [whole(image)]
         if image.is_slide:
             regions = [tile.region for tile in tiles(whole(image), round(WINDOW / scale), round(length))]
             busy = intersections(np.array(regions, float), corners([*here, *others])).any(axis=1)

@@ -17,7 +17,7 @@ from cystviewer.learning.splits import set_aside
 from cystviewer.learning.weights import load_weights, save_weights
 from cystviewer.models import Card, Context, Section, Trained, TrainingJob
 from cystviewer_pinworm import network
-from cystviewer_pinworm.crops import Cutter
+from cystviewer_pinworm.crops import Cutter, quarter_turn
 from cystviewer_pinworm.detector import Detector
 from cystviewer_pinworm.fields import Field, digest, labels_of, look_for, read_fields
 from cystviewer_pinworm.fitting import SCENES_PER_STEP, scene_loss
@@ -71,7 +71,7 @@ def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
     kept["thresholds"]["dense"] = threshold = _threshold(cases, look)
     measured = [case for one in test or tuning for case in _cases(detector, look, one, checking, 1)]
     scores = score([replace(case, threshold=threshold) for case in measured])
-    changed, names = settings.model_dump(exclude_defaults=True), ", ".join(one.replace("_", " ") for one in look.labels)
+    names = ", ".join(one.replace("_", " ") for one in look.labels)
     card = Card(
         title="Pinworm egg detector, taught" if look.is_egg else f"Detector of {names}"[:80],
         summary=f"Finds {names}. It went on from '{parent.title}' (version {parent.version}), and learned "
@@ -79,7 +79,7 @@ def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         f"{len(training):,} fields. It suggests boxes from a score of {threshold}.",
         version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
         data=parent.data,
-        command=" ".join(["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]),
+        command=settings.as_command("train pinworm"),
         figures=(_figures(scores, bool(test)),),
         limits=_limits(look),
     )
@@ -137,7 +137,7 @@ def _cases(detector: Detector, look: Look, field: Field, context: Context, turns
         result = detector.run(image, settings, replace(context, on_note=lambda _: None))
         truth = [Box.around(box, label=look.labels[kind]) for box, kind in zip(boxes, field.kinds, strict=True)]
         cases.append(Case(f"{id(field)} {len(cases)}", truth, [*result.boxes, *result.candidates]))
-        picture, boxes = np.rot90(picture), boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, picture.shape[1]) * 2
+        picture, boxes = quarter_turn(picture, boxes)
     return cases
 
 

@@ -47,7 +47,6 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
     if first := next((scores for scores in measured.values() if scores.ap is not None), None):
         metrics |= {name: getattr(first.counts[0.5], name) for name in ("precision", "recall")}
         metrics |= {name: getattr(first, name) for name in ("mean_iou", "false_per_field", "ap", "ap50")}
-    changed = settings.model_dump(exclude_defaults=True)
     card = Card(
         title="Pinworm egg detector",
         summary="Finds eggs of Enterobius vermicularis in bright-field microscope images, such as fields of a "
@@ -55,7 +54,7 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
         f"that were held out from the {len(training.eggs)} it was trained on.",
         version=hashlib.sha256((job.out / "dense.safetensors").read_bytes()).hexdigest()[:8],
         data=credits.sources(training.is_public),
-        command=" ".join(["cystviewer train pinworm DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]),
+        command=settings.as_command("train pinworm"),
         figures=(evaluation.figures_section(measured),) if measured else (),
         limits=credits.limits(training.is_public),
     )

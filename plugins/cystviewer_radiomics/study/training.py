@@ -72,17 +72,14 @@ def _trained(validated: Validated, settings: StudySettings, context: Context) ->
     limits = [one for one in (chance, confounded, cohort.caveat, signature.obstacle) if one]
     for one in limits:
         context.note(one)
-    changed = settings.model_dump(exclude_defaults=True) | (
-        {"parameters": Path(settings.parameters).name} if settings.parameters else {}
-    )
     card = Card(
         title=f"Radiomics signature for {cohort.label}",
         summary=f"Tells '{cohort.classes[1]}' from '{cohort.classes[0]}' by {len(names)} of {len(cohort.names):,} "
         f"features. Its classifier is {TITLES[final.best]}, and it learned from {len(cohort.truth):,} lesions of "
         f"{cohort.patients:,} patients.",
         version=hashlib.sha256(json.dumps(values).encode()).hexdigest()[:8],
-        command=" ".join(
-            ["cystviewer train radiomics DATA --out DIR", *(f"--set {k}={v}" for k, v in changed.items())]
+        command=settings.model_copy(update={"parameters": Path(settings.parameters).name}).as_command(
+            "train radiomics"
         ),
         figures=(report.nested_section(validated),),
         limits=(
