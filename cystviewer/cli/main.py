@@ -1,17 +1,22 @@
-"""The commands' arguments. What they do is in `commands`, which loads only once one is called."""
+"""The commands' arguments. Each loads what it needs once it is called, so that the light ones start quickly."""
 
 import atexit
 import gc
 import io
+import logging
+import os
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from cystviewer.cli.output import Output
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -25,14 +30,43 @@ Scheduler = Annotated[str | None, Option(help="Send the work to this Dask schedu
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
-def _call(command: str, as_json: bool, *arguments: Any) -> None:
-    from cystviewer.cli import commands
+@contextmanager
+def _errors() -> Iterator[None]:
+    """A plain message, and the exit status 1 for bad input or 2 for a wrong call."""
+    from cystviewer.core import CystViewerError, UsageError
 
-    raise typer.Exit(commands.call(command, as_json, *arguments))
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what it logs, we raise with the file's name
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (CystViewerError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from error
+
+
+@contextmanager
+def _printing(as_json: bool) -> Iterator["Output"]:
+    from cystviewer.cli.output import Output
+
+    with _errors():
+        yield (output := Output(as_json))
+    if output.failed:
+        raise typer.Exit(1)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("cystviewer"))
+        raise typer.Exit
 
 
 @app.callback()
-def cystviewer() -> None:
+def cystviewer(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
     """Review microscope slides and outline scans: a model suggests, the expert decides.
 
     `cystviewer` or `cystviewer PATH` opens the window. For research use, not a medical device.
@@ -44,7 +78,10 @@ def open_window(
     path: Annotated[Path | None, Argument()] = None, annotations: Annotations = None, reader: Reader = None
 ) -> None:
     """Open the window, on a folder or file if one is given."""
-    _call("open_window", False, path, annotations, reader)
+    from cystviewer.cli.window import open_window
+
+    with _errors():
+        open_window(path, annotations, reader)
 
 
 @app.command()
@@ -54,8 +91,14 @@ def demo(
     device: Device = "auto",
     json: Json = False,
 ) -> None:
-    """Write a synthetic study, run the models on it, print their scores and open it."""
-    _call("demo", json, folder, window and not json, device)
+    """Write a synthetic study, score the models on it and open it."""
+    from cystviewer.cli.demo import demo
+    from cystviewer.cli.window import has_display
+
+    with _printing(json) as output:
+        folder = demo(output, folder, device)
+    if window and not json and has_display():
+        open_window(folder)
 
 
 @app.command()
@@ -66,14 +109,20 @@ def info(
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """List the images found, with their size, spacing and review state."""
-    _call("info", json, path, sort, reader, annotations)
+    """List the images, with size, spacing and review state."""
+    from cystviewer.cli.info import info
+
+    with _printing(json) as output:
+        info(output, path, sort, reader, annotations)
 
 
 @app.command()
 def models(name: Annotated[str | None, Argument()] = None, json: Json = False) -> None:
     """List the models, or show one's card and settings."""
-    _call("models", json, name)
+    from cystviewer.cli.models import models
+
+    with _printing(json) as output:
+        models(output, name)
 
 
 @app.command()
@@ -91,8 +140,11 @@ def run(
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Run a model and store its suggestions or, with --out, make a table. The same call resumes a stopped run."""
-    _call("run", json, model, paths, mask, out, reader, settings or [], device, annotations, again, watch, scheduler)
+    """Run a model and store its suggestions. The same call resumes a stopped run."""
+    from cystviewer.cli.running import run
+
+    with _printing(json) as output:
+        run(output, model, paths, mask, out, reader, settings or [], device, annotations, again, watch, scheduler)
 
 
 @app.command()
@@ -105,7 +157,10 @@ def score(
     json: Json = False,
 ) -> None:
     """Compare two sources of boxes, masks and findings."""
-    _call("score", json, study, truth, predicted, threshold, annotations)
+    from cystviewer.cli.scoring import score
+
+    with _printing(json) as output:
+        score(output, study, truth, predicted, threshold, annotations)
 
 
 @app.command("import")
@@ -118,7 +173,10 @@ def import_(
     json: Json = False,
 ) -> None:
     """Bring in annotations. Their images count as reviewed."""
-    _call("import_", json, study, file, reader, image, annotations)
+    from cystviewer.cli.exchange import import_
+
+    with _printing(json) as output:
+        import_(output, study, file, reader, image, annotations)
 
 
 @app.command()
@@ -133,7 +191,10 @@ def export(
     json: Json = False,
 ) -> None:
     """Write a reader's reviewed images as ground truth."""
-    _call("export", json, study, format_name, out, reader, annotations)
+    from cystviewer.cli.exchange import export
+
+    with _printing(json) as output:
+        export(output, study, format_name, out, reader, annotations)
 
 
 @app.command()
@@ -144,8 +205,11 @@ def consensus(
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Store what most readers agree on, as the work in progress of 'consensus by NAME'."""
-    _call("consensus", json, study, reader, of or [], annotations)
+    """Store what most readers agree on. It becomes the work in progress of 'consensus by NAME'."""
+    from cystviewer.cli.exchange import consensus
+
+    with _printing(json) as output:
+        consensus(output, study, reader, of or [], annotations)
 
 
 @app.command()
@@ -157,8 +221,11 @@ def report(
     annotations: Annotations = None,
     json: Json = False,
 ) -> None:
-    """Write each slide's signed result or, for outlined images, their measurements and findings."""
-    _call("report", json, study, out, day and day.date(), reader, annotations)
+    """Write the slides' results, the measurements and the findings."""
+    from cystviewer.cli.exchange import report
+
+    with _printing(json) as output:
+        report(output, study, out, day and day.date(), reader, annotations)
 
 
 @app.command()
@@ -174,7 +241,10 @@ def train(
     json: Json = False,
 ) -> None:
     """Train and validate a model. The same call resumes a stopped run."""
-    _call("train", json, model, data, out, settings or [], device, reader, annotations, scheduler)
+    from cystviewer.cli.training import train
+
+    with _printing(json) as output:
+        train(output, model, data, out, settings or [], device, reader, annotations, scheduler)
 
 
 @app.command()
@@ -189,18 +259,20 @@ def compare(
     device: Device = "auto",
     json: Json = False,
 ) -> None:
-    """Train and rank a model's other methods on the same patients. The same call resumes a stopped run."""
-    _call("compare", json, model, data, out, settings or [], device, reader, annotations, scheduler)
+    """Train and rank a model's other methods. The same call resumes a stopped run."""
+    from cystviewer.cli.training import compare
+
+    with _printing(json) as output:
+        compare(output, model, data, out, settings or [], device, reader, annotations, scheduler)
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # under pythonw, where a download's progress bar would fail
+            setattr(sys, name, stream := Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    if arguments == ["--version"]:
-        print(version("cystviewer"))
-        return
     atexit.register(gc.freeze)  # spares the exit a last search through numba's or torch's objects
     command = typer.main.get_command(app)
     app(_command_first(arguments, command.commands), prog_name="cystviewer")  # type: ignore[attr-defined]
@@ -215,4 +287,4 @@ def _command_first(arguments: list[str], commands: Container[str]) -> list[str]:
     if first in commands:
         return [first, *arguments[:at], *arguments[at + 1 :]]
     mistyped = first.isalpha() and not Path(first).exists()
-    return arguments if first == "--help" or mistyped else ["open", *arguments]
+    return arguments if first in ("--help", "--version") or mistyped else ["open", *arguments]

@@ -1,4 +1,4 @@
-"""The commands that put a model to work: `run`, `train` and `compare`."""
+"""The `run` command."""
 
 import itertools
 import time
@@ -22,7 +22,7 @@ from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, counted, review_by
 from cystviewer.study.study import Study
 from cystviewer.study.suggestions import stored_result
-from cystviewer.workflows import batch, training
+from cystviewer.workflows import batch
 from cystviewer.workflows.scan import scan
 from cystviewer.workflows.targets import check_target
 from cystviewer.workflows.watching import POLL_SECONDS, Watcher
@@ -128,39 +128,3 @@ def _tabulate(output: Output, model: LoadedModel, done: Iterator[batch.Done], ou
             _show(output, model, record, one.case.name, one.result)
     if out and rows:
         output.say(f"Wrote {counted(rows, 'row')} to {out}" + (f", {kept:,} from an earlier run." if kept else "."))
-
-
-def train(
-    output: Output,
-    name: str,
-    data: Path,
-    out: Path,
-    pairs: list[str],
-    device: str,
-    reader: str | None,
-    annotations: Path | None,
-    scheduler: str | None,
-) -> None:
-    with output.working("Training") as own, on_cluster(scheduler, own) as context:
-        trained = training.train(
-            load_model(name, device), data, out, settings_in(pairs), context, training.Whose(reader, annotations)
-        )
-    output.result({"model": out, "metrics": dict(trained.metrics)}, f"Wrote {out}.", trained.card.figures)
-
-
-def compare(
-    output: Output,
-    name: str,
-    data: list[Path],
-    out: Path,
-    pairs: list[str],
-    device: str,
-    reader: str | None,
-    annotations: Path | None,
-    scheduler: str | None,
-) -> None:
-    with output.working("Comparing") as own, on_cluster(scheduler, own) as context:
-        model, whose = load_model(name, device), training.Whose(reader, annotations)
-        compared = training.compare_methods(model, data, out, settings_in(pairs), context, whose)
-    text = f"Wrote {out}." + "".join(f" The model is in {out / name}." for name in compared.models)
-    output.result({"report": out / "report.html", "ranking": compared.rows}, text, compared.sections)

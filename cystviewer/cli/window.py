@@ -1,0 +1,30 @@
+"""The commands about the window. They import little, as the user waits for it."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from cystviewer.core import CystViewerError, FileError
+
+
+def has_display() -> bool:
+    return sys.platform in ("win32", "darwin") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def check_qt() -> None:
+    if not any(map(find_spec, ("PySide6", "PyQt6", "PyQt5"))):
+        raise CystViewerError("The window needs Qt. Install it with: pip install PySide6-Essentials")
+
+
+def open_window(path: Path | None, annotations: Path | None, reader: str | None) -> None:
+    if path and not path.exists():
+        raise FileError(path, "does not exist")
+    if not has_display():
+        raise CystViewerError("There is no display to open the window on. `cystviewer --help` lists the commands.")
+    check_qt()
+    try:
+        from cystviewer.ui.app import launch
+    except ImportError as error:
+        raise CystViewerError(f"The window cannot start: {error.__cause__ or error}") from error
+    launch(path, annotations, reader)
