@@ -4,9 +4,8 @@ import hashlib
 import json
 import re
 import time
-from collections import UserString, deque
+from collections import UserString
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cystviewer.core import CystViewerError, FileError, Finding, Image, Region, Result, Segment, UsageError
+from cystviewer.core.ahead import begun
 from cystviewer.core.image import Spacing
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.formats.case_lists import IMAGE, MASK, read_list
@@ -187,16 +187,9 @@ def _loaded(load: Load | CystViewerError) -> Loaded:
 
 
 def _read_ahead(pieces: Iterable[_Piece]) -> Generator[_Piece, None, None]:
-    """Files are unpacked on another thread while the model works."""
-    pool, begun = ThreadPoolExecutor(1), deque[_Piece]()
-    try:
-        for one in pieces:
-            begun.append(one._replace(load=pool.submit(one.load).result))
-            if len(begun) > READ_AHEAD:
-                yield begun.popleft()
-        yield from begun
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """Files are unpacked on other threads while the model works."""
+    for piece, loading in begun(lambda one: one.load(), pieces, READ_AHEAD):
+        yield piece._replace(load=loading.result)
 
 
 def _run(own: Portable, settings: Mapping[str, Any], piece: _Piece, context: Context) -> Result:
