@@ -1,15 +1,26 @@
-"""A table that lists images with their masks, as PyRadiomics' batch mode takes it."""
+"""Tables that list images: with their masks, as PyRadiomics' batch mode takes them, or with their classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cystviewer.core import FileError, Image, Segment
 from cystviewer.formats.images import open_image
 from cystviewer.formats.masks.reading import read_masks
-from cystviewer.formats.tables import Row, plain, read_rows
+from cystviewer.formats.references import stem
+from cystviewer.formats.tables import Row, is_table, plain, read_rows, read_table
+from cystviewer.formats.walking import files_below, find, folded
 
 IMAGE, MASK = ("image", "file", "filename", "path"), ("mask",)
+_LABELLED = {
+    "file": ("image", "filename", "path"),
+    "id": (),
+    "mask": (),
+    "label": ("class", "type", "stage"),
+    "label_name": (),
+    "patient": ("patient_id", "block", "group"),
+    "fold": (),
+}
 
 
 class Listed(NamedTuple):
@@ -23,7 +34,7 @@ class Listed(NamedTuple):
         return next((text for one in spellings for title, text in self.row.items() if plain(title) == one), "")
 
     def path(self, spellings: Sequence[str]) -> Path | None:
-        return self.table.parent / name.replace("\\", "/") if (name := self.cell(spellings)) else None
+        return find(self.table.parent, name) if (name := self.cell(spellings)) else None
 
     @property
     def label(self) -> str:
@@ -34,11 +45,30 @@ class Listed(NamedTuple):
         path, mask = self.path(IMAGE), self.path(MASK)
         if not path or (needs_mask and not mask):
             raise FileError(self.table, f"line {self.line}: it names no {'mask' if path else 'image'}")
-        if self.row.get("Label_channel", "").strip("0"):
+        if self.cell(["labelchannel"]).strip("0.,"):
             fault = "Label_channel is not honoured; give the segment's name as the Label"
             raise FileError(self.table, f"line {self.line}: {fault}")
         image = open_image(path)
-        return image, read_masks(mask, "segment").place(image, note) if mask else ()
+        segments = read_masks(mask, "segment").place(image, note) if mask else ()
+        if segments[1:] and "Label" not in self.row and self.cell(["label"]):
+            note(f"{self.table.name}: its label column is taken for a class. To choose a segment, spell it 'Label'.")
+        return image, segments
+
+
+class Labelled(NamedTuple):
+    """One row of a table to train on."""
+
+    line: int
+    image: Path | None
+    mask: Path | None
+    label: str
+    patient: str
+    fold: str
+
+
+def table_in(data: Path) -> Path | None:
+    """The table that `data` is, or that it holds as `labels.csv`."""
+    return table if (table := data if is_table(data) else find(data, "labels.csv")).is_file() else None
 
 
 def names_files(titles: Sequence[str], needs_mask: bool) -> bool:
@@ -50,3 +80,30 @@ def read_list(path: Path, needs_mask: bool) -> list[Listed]:
     if not rows:
         raise FileError(path, "lists no images")
     return [Listed(path.absolute(), line, row) for line, row in rows]
+
+
+def read_labelled(table: Path) -> Iterator[Labelled]:
+    """An `id` names a file in `images`, and its mask in `masks`. `P1` and `p1` are one patient, and so for classes."""
+    images, masks = (_by_stem(find(table.parent, name)) for name in ("images", "masks"))
+    spellings: dict[tuple[str, str], str] = {}
+
+    def spelled(column: str, text: str) -> str:
+        text = " ".join(text.split())
+        return spellings.setdefault((column, folded(text)), text)
+
+    for line, row in read_table(table, _LABELLED, [("file",), ("id",)]):
+        image, mask = (find(table.parent, row[key]) if row.get(key) else None for key in ("file", "mask"))
+        image = image or images.get(folded(row.get("id", "")))
+        yield Labelled(
+            line,
+            image,
+            mask or (masks.get(folded(stem(image.name))) if image else None),
+            spelled("label", row.get("label_name") or row.get("label", "")),
+            spelled("patient", row.get("patient", "")),
+            row.get("fold", "").casefold(),
+        )
+
+
+def _by_stem(folder: Path) -> dict[str, Path]:
+    files = files_below(folder) if folder.is_dir() else ()
+    return {folded(stem(file.name)): file for file in files if stem(file.name) != file.name}

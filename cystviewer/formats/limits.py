@@ -1,6 +1,7 @@
 """How much input is too much. docs/formats.md states these to users."""
 
 import gzip
+import stat
 from pathlib import Path
 
 from cystviewer.core import FileError
@@ -9,7 +10,12 @@ FRAME_PIXELS = 250_000_000
 READ_BYTES = 4 * 2**30
 FRAMES = 100_000
 FILES = 200_000
+NESTING = 64
 ANNOTATION_BYTES = 512 * 2**20
+TABLE_LINES, WORKBOOK_CELLS = 2_000_000, 20_000_000
+YAML_BYTES = 2**20
+COORDINATE = 10**9
+"""In pixels or millimetres. Sums and products of these stay finite."""
 
 
 def check_read(path: Path, frames: int, rows: int, cols: int, pixel_bytes: int) -> None:
@@ -21,16 +27,29 @@ def check_read(path: Path, frames: int, rows: int, cols: int, pixel_bytes: int) 
         raise FileError(path, f"is too large: {size / 2**30:.1f} GiB, over the limit of {READ_BYTES // 2**30} GiB")
 
 
-def check_annotation_size(path: Path, size: int) -> None:
-    if size > ANNOTATION_BYTES:
-        raise FileError(path, f"is too large: over the limit of {ANNOTATION_BYTES // 2**20} MiB for annotations")
+def check_count(path: Path, count: int, most: int, things: str) -> None:
+    if count > most:
+        raise FileError(path, f"is too large: over the limit of {most:,} {things}")
 
 
-def annotation_bytes(path: Path) -> bytes:
+def check_bytes(path: Path, size: int, most: int | None = None) -> None:
+    """Of a file that is unpacked and parsed whole."""
+    if size > (most := most or ANNOTATION_BYTES):
+        raise FileError(path, f"is too large: over the limit of {most // 2**20} MiB for such a file")
+
+
+def file_size(path: Path) -> int:
+    """A pipe or a device has none, and reading it might never end."""
+    if not stat.S_ISREG((found := path.stat()).st_mode):
+        raise FileError(path, "is not a plain file")
+    return found.st_size
+
+
+def annotation_bytes(path: Path, most: int | None = None) -> bytes:
     """Unpacked, if its name ends in .gz."""
-    check_annotation_size(path, path.stat().st_size)
+    check_bytes(path, file_size(path), most)
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
     with gzip.open(path) as file:
-        check_annotation_size(path, file.seek(ANNOTATION_BYTES + 1))
+        check_bytes(path, file.seek((most or ANNOTATION_BYTES) + 1), most)
     return gzip.decompress(path.read_bytes())

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
-from cystviewer.formats.boxes.sets import read_json
+from cystviewer.formats.texts import read_json
 from cystviewer.models.sections import Section
 
 RESEARCH_USE = "For research use, not a medical device."

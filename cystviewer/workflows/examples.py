@@ -9,12 +9,9 @@ from pathlib import Path
 
 from cystviewer.analysis.overlap import box_iou
 from cystviewer.core import Box, FileError, Finding, Image, Result
-from cystviewer.core.errors import blaming
+from cystviewer.formats.case_lists import read_labelled, table_in
 from cystviewer.formats.images import open_image
 from cystviewer.formats.masks.reading import open_segments
-from cystviewer.formats.references import SUFFIXES, stem
-from cystviewer.formats.tables import is_table, read_table
-from cystviewer.formats.walking import files_below
 from cystviewer.models import Context, Example, Lesion
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.lesions import lesions_of, subject_of
@@ -24,16 +21,7 @@ from cystviewer.study.study import Study
 from cystviewer.workflows.box_sets import BOX_FILES, box_set_examples, is_box_set
 from cystviewer.workflows.class_folders import LABEL, class_folder_examples
 
-TABLE, REDRAWN_IOU = "labels.csv", 0.3
-_COLUMNS = {
-    "file": ("image", "filename", "path"),
-    "id": (),
-    "mask": (),
-    "label": ("class", "type", "stage"),
-    "label_name": (),
-    "patient": ("patient_id", "block", "group"),
-    "fold": (),
-}
+REDRAWN_IOU = 0.3
 
 
 def rejected_on(review: Review, entry: Entry) -> list[Box]:
@@ -61,8 +49,7 @@ def reviewed_examples(review: Review, reviewed: bool = True) -> Iterator[Example
 
 def with_data(context: Context, data: Path, reader: str | None, annotations: Path | None) -> Context:
     """A context whose examples and lesions are those of `data`. Nothing is read until a model asks."""
-    table = data if is_table(data) else data / TABLE
-    if table.is_file():
+    if table := table_in(data):
         return replace(context, examples=partial(_listed, table, context.note))
     if data.suffix.lower() in BOX_FILES:
         return replace(context, examples=partial(box_set_examples, data, context.note))
@@ -89,28 +76,16 @@ def with_data(context: Context, data: Path, reader: str | None, annotations: Pat
 
 
 def _listed(table: Path, note: Callable[[str], None]) -> Iterator[Example]:
-    """An `id` names a file in `images`, and its mask in `masks`. A bad row is told of, and left out."""
-    images, masks = (
-        {stem(file.name): file for file in files_below(folder) if file.name.lower().endswith(SUFFIXES)}
-        if folder.is_dir()
-        else {}
-        for folder in (table.parent / "images", table.parent / "masks")
-    )
-    with blaming(table, "is not a valid CSV file in UTF-8"):
-        rows = list(read_table(table, _COLUMNS, [("file",), ("id",)]))
-    for line, row in rows:
-        named = {key: table.parent / row[key].replace("\\", "/") for key in ("file", "mask") if row.get(key)}
+    """A bad row is told of, and left out."""
+    for row in read_labelled(table):
         try:
-            if not (path := named.get("file") or images.get(row.get("id", ""))):
+            if not row.image:
                 raise FileError(table, "it names no image")
-            image, mask = open_image(path), named.get("mask") or masks.get(stem(path.name))
-            label = row.get("label_name") or row.get("label")
-            truth = Result(
-                segments=open_segments(mask, image) if mask else [], findings={LABEL: Finding(label)} if label else {}
-            )
-            yield Example(image, truth, row.get("patient") or _patient_of(image) or str(path), row.get("fold") or None)
+            image, findings = open_image(row.image), {LABEL: Finding(row.label)} if row.label else {}
+            truth = Result(segments=open_segments(row.mask, image) if row.mask else [], findings=findings)
+            yield Example(image, truth, row.patient or _patient_of(image) or str(row.image), row.fold or None)
         except FileError as error:
-            note(f"{table.name}, line {line} is left out. {error}")
+            note(f"{table.name}, line {row.line} is left out. {error}")
 
 
 def _patient_of(image: Image) -> str:

@@ -1,6 +1,5 @@
 """Bringing other tools' boxes and masks into a study."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,16 +10,14 @@ import numpy as np
 
 from cystviewer.core import Box, FileError, Image, Segment
 from cystviewer.core.errors import blaming
-from cystviewer.formats import volumes
-from cystviewer.formats.boxes import yolo
-from cystviewer.formats.boxes.reading import read_boxes
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of
+from cystviewer.formats.boxes.reading import holds_boxes, read_boxes
+from cystviewer.formats.boxes.sets import label_of
 from cystviewer.formats.images import survey
-from cystviewer.formats.limits import annotation_bytes
 from cystviewer.formats.masks import rle
 from cystviewer.formats.masks.files import MaskFile, Note
-from cystviewer.formats.references import DICOM_SUFFIXES, PICTURE_SUFFIXES, is_dicom, stem
-from cystviewer.formats.walking import files_below
+from cystviewer.formats.references import is_dicom, stem
+from cystviewer.formats.texts import read_json
+from cystviewer.formats.walking import files_below, find
 from cystviewer.models import Context
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
@@ -28,8 +25,11 @@ from cystviewer.study.pieces import Mask
 from cystviewer.study.review import Review
 from cystviewer.study.study import Study
 from cystviewer.workflows.export_masks import NOTHING, RESAMPLED
-from cystviewer.workflows.matching import UNNAMED, Matcher, name_index
+from cystviewer.workflows.matching import UNNAMED, Matcher
+from cystviewer.workflows.placing import place
 from cystviewer.workflows.tally import Tally
+
+_NNUNET, _NNUNET_MASKS = "dataset.json", "labelsTr"
 
 
 @dataclass
@@ -42,61 +42,10 @@ class Incoming:
     tally: Tally = field(default_factory=Tally)
 
     def add(self, entry: Entry, boxes: list[Box], segments: Sequence[Segment]) -> None:
-        self.boxes[entry] = boxes
-        self.masks[entry] = [(replace(one, crop=np.zeros((0, 0, 0), bool)), Mask.of(one)) for one in segments]
+        self.boxes.setdefault(entry, []).extend(boxes)
+        packed = [(replace(one, crop=np.zeros((0, 0, 0), bool)), Mask.of(one)) for one in segments]
+        self.masks.setdefault(entry, []).extend(packed)
         self.tally.count(boxes, segments)
-
-
-def place(boxes: BoxSet, study: Study, source: Path, only: str | None = None) -> dict[Entry, BoxedImage]:
-    """The set's boxes on the study's images, in pixels. What fits no image is added to the set's problems.
-
-    `only` names the image of a file that holds one.
-    """
-    index, placed = name_index(study), defaultdict(list)
-    if only and len(boxes.images) != 1:
-        raise FileError(source, f"describes {len(boxes.images)} images, so they cannot all be {only}")
-    spoiled = set()
-    for image in boxes.images:
-        entry = None
-        try:
-            key, frame = index.find(only) if only else index.find(image.name, image.other_name)
-            entry = study.entries[key]
-            placed[entry].append(_in_pixels(image, frame, study.image(entry).shape))
-        except (LookupError, ValueError) as error:
-            name = only or image.name.removeprefix(f"{source.absolute().as_posix()}/")
-            boxes.problems.append(FileError(source, f"'{name}' {error}"))
-            spoiled.add(entry)
-        except FileError as error:
-            boxes.problems.append(error)
-            spoiled.add(entry)
-    return {
-        entry: BoxedImage(
-            entry.key,
-            [box for part in parts for box in part.boxes],
-            crowds=[box for part in parts for box in part.crowds],
-            masks=[mask for part in parts for mask in part.masks],
-        )
-        for entry, parts in placed.items()
-        if entry not in spoiled
-    }
-
-
-def _in_pixels(image: BoxedImage, frame: int | None, shape: tuple[int, ...]) -> BoxedImage:
-    frames, rows, cols, _ = shape
-    if image.size and image.size != (cols, rows):
-        raise ValueError(
-            f"was annotated at {image.size[0]} × {image.size[1]} pixels, but the upright image is {cols} × {rows}"
-        )
-    x, y = (cols, rows) if image.relative else (1, 1)
-    boxes = [
-        Box(box.x0 * x, box.y0 * y, box.x1 * x, box.y1 * y, box.frame if frame is None else frame, box.label, box.score)
-        for box in image.boxes
-    ]
-    for box in boxes:
-        if box.x0 > cols or box.y0 > rows or box.x1 < 0 or box.y1 < 0 or not 0 <= box.frame < frames:
-            raise ValueError(f"has a box outside the image, at {box.x0:g}, {box.y0:g} on frame {box.frame}")
-    masks = [one if frame is None else one._replace(box=replace(one.box, frame=frame)) for one in image.masks]
-    return replace(image, boxes=boxes, masks=masks)
 
 
 def mask_files(path: Path, study: Study | None) -> list[Path]:
@@ -104,12 +53,13 @@ def mask_files(path: Path, study: Study | None) -> list[Path]:
     with blaming(path, "cannot be opened"):
         path.stat()
     if not path.is_dir():
-        named = path.suffix.lower() in (*PICTURE_SUFFIXES, *DICOM_SUFFIXES) or volumes.is_volume(path)
-        return mask_files(path.parent, study) if path.name == "dataset.json" else [path] * (named or is_dicom(path))
-    files = list(files_below(path / "labelsTr" if (path / "labelsTr").is_dir() else path))
-    if any(file.suffix.lower() in (".xml", ".json", ".yaml") or yolo.is_label_file(file) for file in files):
+        if path.name.lower() == _NNUNET and find(path.parent, _NNUNET_MASKS).is_dir():
+            return mask_files(path.parent, study)
+        return [path] * (stem(path.name) != path.name or is_dicom(path))
+    folder = inner if (inner := find(path, _NNUNET_MASKS)).is_dir() else path
+    if holds_boxes(files_below(folder)):
         return []
-    found = survey(files[0].parent if (path / "labelsTr").is_dir() and files else path)
+    found = survey(folder)
     others = list(
         dict.fromkeys(ref.path for ref in found.images if not ref.series and stem(ref.path.name) != RESAMPLED)
     )
@@ -161,12 +111,12 @@ def _placed(files: list[tuple[MaskFile, int | None]], image: Image, note: Note) 
 
 
 def _nnunet_named(segment: Segment, path: Path) -> Segment:
-    """An nnU-Net set names its labels' values in one file."""
-    index = path.parent.parent / "dataset.json"
-    if path.parent.name != "labelsTr" or not index.is_file():
+    """An nnU-Net set names its labels' values in one file. Its first version has the values as keys."""
+    if path.parent.name.lower() != _NNUNET_MASKS.lower() or not (index := find(path.parents[1], _NNUNET)).is_file():
         return segment
     with blaming(index, "is not a valid nnU-Net description"):
-        names = {str(value): name for name, value in json.loads(annotation_bytes(index))["labels"].items()}
+        listed = {key.lower(): value for key, value in read_json(index, lower=False).items()}["labels"]
+        names = listed if all(map(str.isdigit, listed)) else {str(value): name for name, value in listed.items()}
     value = re.sub(rf"^{UNNAMED} ?", "", segment.label) or "1"
     return replace(segment, label=label_of(names.get(value), segment.label))
 
@@ -176,8 +126,16 @@ def prepare_import(
 ) -> Incoming:
     """The slow part: reading, and checking each image. It changes no reader's work."""
     incoming, context = Incoming(), context or Context()
-    if not (files := [file for path in paths for file in mask_files(path, study)]):
-        _prepare_boxes(incoming, study, paths[0], only)
+    files: list[Path] = []
+    for path in paths:
+        try:
+            files += (masks := mask_files(path, study))
+            if not masks:
+                _prepare_boxes(incoming, study, path, only)
+        except FileError as error:
+            if len(paths) == 1:
+                raise
+            incoming.tally.problems.append(error)
     readers = matched_masks(study, files, only, incoming.tally)
     for at, (entry, read) in enumerate(readers.items()):
         context.progress(at / len(readers), f"{at + 1}/{len(readers)}")
@@ -190,7 +148,8 @@ def prepare_import(
 
 def _prepare_boxes(incoming: Incoming, study: Study, path: Path, only: str | None) -> None:
     found = read_boxes(path)
-    placed, incoming.tally.problems = place(found, study, path, only), found.problems
+    placed = place(found, study, path, only, incoming.tally.note)
+    incoming.tally.problems += found.problems
     spelling = study.add_labels(found.all_labels()) if placed else {}
     for entry, image in placed.items():
         try:
@@ -199,7 +158,7 @@ def _prepare_boxes(incoming: Incoming, study: Study, path: Path, only: str | Non
                     raise FileError(path, f"'{entry.key}' has a crowd region, which is no box of one object")
                 segments = rle.segments(image.masks, study.shape(entry))
         except FileError as error:
-            found.problems.append(error)
+            incoming.tally.problems.append(error)
             continue
         around_segments = {one.box for one in image.masks if one.segment is not None}
         boxes = (replace(box, label=spelling[box.label]) for box in image.boxes if box not in around_segments)

@@ -11,6 +11,7 @@ from cystviewer.core.errors import blaming
 from cystviewer.formats.boxes.names import NameIndex
 from cystviewer.formats.boxes.reading import read_boxes
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
+from cystviewer.formats.limits import check_read
 from cystviewer.formats.masks import rle
 from cystviewer.models.card import MANIFEST
 from cystviewer.models.registry import load_model
@@ -19,7 +20,8 @@ from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.study import Study
 from cystviewer.study.suggestions import latest_run, stored_segments
-from cystviewer.workflows.importing import mask_files, matched_masks, place
+from cystviewer.workflows.importing import mask_files, matched_masks
+from cystviewer.workflows.placing import place
 from cystviewer.workflows.tally import Tally
 
 
@@ -84,7 +86,9 @@ def _from_file(study: Study | None, path: Path, numbered_like: BoxSet | None) ->
 
     def decoded(key: str, image: BoxedImage) -> list[Segment]:
         with blaming(path, f"'{key}' has a mask that is not valid"):
-            return rle.segments(image.masks, study.shape(study.entries[key]) if study else _stated_shape(image))
+            if not study:
+                check_read(path, *(shape := _stated_shape(image)), 1)
+            return rle.segments(image.masks, study.shape(study.entries[key]) if study else shape)
 
     readers = {key: partial(decoded, key, image) for key, image in images.items() if image.masks}
     return Source("file", str(path), images, boxes, segments=readers)
@@ -93,9 +97,9 @@ def _from_file(study: Study | None, path: Path, numbered_like: BoxSet | None) ->
 def _stated_shape(image: BoxedImage) -> tuple[int, int, int]:
     """Without its size, room enough for its outlines."""
     sizes = [one.segmentation["size"] for one in image.masks if isinstance(one.segmentation, dict)]
-    reach = max((max(ring) for one in image.masks if not sizes for ring in one.segmentation), default=0)
+    reach = max((float(at) for one in image.masks if not sizes for ring in one.segmentation for at in ring), default=0)
     rows, cols = image.size[::-1] if image.size else sizes[0] if sizes else [int(reach) + 1] * 2
-    return max(one.box.frame for one in image.masks) + 1, rows, cols
+    return max(one.box.frame for one in image.masks) + 1, int(rows), int(cols)
 
 
 def _from_reader(study: Study, reader: str) -> Source:

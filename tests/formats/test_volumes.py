@@ -150,7 +150,7 @@ def test_a_structure_has_its_holes_and_no_contour_of_an_absent_slice(tmp_path):
 def test_run_lengths_are_pycocotools(mask):
     encoded = rle.encode(mask)
     assert encoded["counts"] == coco_mask.encode(np.asfortranarray(mask, np.uint8))["counts"].decode()
-    assert np.array_equal(rle.decode(encoded, mask.shape), mask) and rle.area(encoded) == mask.sum()
+    assert np.array_equal(rle.decode(encoded, (1, *mask.shape)).mask[0], mask) and rle.area(encoded) == mask.sum()
 
 
 @pytest.mark.filterwarnings("ignore:.*cut at one half")

@@ -1,16 +1,20 @@
 """COCO JSON with boxes and masks, and its lists of results."""
 
 import json
+from pathlib import Path
 from typing import Any
 
-from cystviewer.core import Box
+from cystviewer.core import Box, FileError
 from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask, label_of, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask, coordinate, label_of, size_of
 from cystviewer.formats.masks import rle
 
 
-def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
-    """A list of results has no names of its own, and takes them from `numbered_like`."""
+def from_json(data: Any, path: Path, numbered_like: BoxSet | None) -> BoxSet:
+    """A list of results has no names of its own, and takes them from `numbered_like`.
+
+    An image with a bad annotation is left out whole, since a part of its boxes would pass for all of them.
+    """
     if isinstance(data, list):
         if numbered_like is None or not numbered_like.image_ids:
             raise ValueError("a list of results names no images, so it can only be scored against a COCO file")
@@ -31,27 +35,40 @@ def from_json(data: Any, numbered_like: BoxSet | None) -> BoxSet:
         categories = sorted(data["categories"], key=lambda category: _key(category["id"]))
         labels = {_key(one["id"]): label_of(one.get("name"), f"class {one['id']}") for one in categories}
         annotations = data["annotations"]
+    problems, spoiled = [], set()
     for position, one in enumerate(annotations, 1):
-        image, label = images.get(_key(one["image_id"])), labels.get(_key(one["category_id"]))
+        image, label = images.get(key := _key(one["image_id"])), labels.get(_key(one["category_id"]))
         if image is None or label is None:
             raise ValueError(f"annotation {position} has an image_id or category_id that is not listed")
-        outlined = rle.is_outline(one.get("segmentation"))
-        x, y, width, height = map(number, one.get("bbox", (0, 0, 0, 0)) if outlined else one["bbox"])
-        score = None if one.get("score") is None else number(one["score"])
-        box = Box(x, y, x + width, y + height, int(one.get("frame", 0)), label, score)
-        if int(one.get("iscrowd") or 0):
-            image.crowds.append(box)
-            continue
-        if outlined:
-            image.masks.append(FlatMask(box, one["segmentation"], one.get("segment")))
-        if "bbox" in one:
-            image.boxes.append(box)
-    return BoxSet(list(images.values()), list(labels.values()), image_ids=names, label_ids=labels)
+        try:
+            _add(image, label, one)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            problems.append(FileError(path, f"annotation {position}, of '{image.name}', is not valid ({cause})"))
+            spoiled.add(key)
+    whole = [image for key, image in images.items() if key not in spoiled]
+    return BoxSet(whole, list(labels.values()), problems, names, labels)
+
+
+def _add(image: BoxedImage, label: str, one: dict[str, Any]) -> None:
+    outlined = rle.is_outline(one.get("segmentation"))
+    boxed = bool(one.get("bbox")) or not outlined
+    x, y, width, height = map(coordinate, one["bbox"] if boxed else (0, 0, 0, 0))
+    score = None if one.get("score") is None else number(one["score"])
+    box = Box(x, y, x + width, y + height, int(coordinate(one.get("frame") or 0)), label, score)
+    if int(one.get("iscrowd") or 0):
+        image.crowds.append(box)
+        return
+    if outlined:
+        segment = None if one.get("segment") is None else int(one["segment"])
+        image.masks.append(FlatMask(box, one["segmentation"], segment))
+    if boxed:
+        image.boxes.append(box)
 
 
 def _key(identifier: Any) -> tuple[int, str]:
     """The same for 7 and "7", and in numerical order."""
-    text = str(int(identifier) if isinstance(identifier, float) else identifier)
+    text = str(int(identifier) if isinstance(identifier, float) else identifier).strip()
     return len(text), text
 
 

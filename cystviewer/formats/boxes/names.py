@@ -1,18 +1,13 @@
 """Matching the names in an annotation file to images, and naming exported copies."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from cystviewer.formats.references import stem
+from cystviewer.formats.walking import folded_parts
 
-_FRAME = re.compile(r"(.+)@(\d+)")
-
-
-def _parts(name: str) -> tuple[str, ...]:
-    plain = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
-    return tuple(part for part in plain.split("/") if part not in ("", "."))
+_FRAME = re.compile(r"(.+)@(\d{1,9})")
 
 
 class NameIndex:
@@ -25,17 +20,17 @@ class NameIndex:
         self._by_ending: dict[tuple[str, ...], list[tuple[str, bool]]] = defaultdict(list)
         for key in sorted(self._exact):
             for whole, text in {stem(key) == key: stem(key), True: key}.items():
-                parts = _parts(text)
+                parts = folded_parts(text)
                 for start in range(len(parts)):
                     self._by_ending[parts[start:]].append((key, whole))
-        self._folders = {part for key in self._exact for part in _parts(key)[:-1]}
+        self._folders = {part for key in self._exact for part in folded_parts(key)[:-1]}
 
     def find(self, *names: str) -> tuple[str, int | None]:
         """The key for the first name that fits, and the frame if it names one. Raises LookupError."""
         if names[0] in self._exact:
             return self._aliases.get(names[0], names[0]), None
         for text, frame in (reading for name in names for reading in self._readings(name)):
-            if len(keys := list({self._aliases.get(key, key): None for key in self._closest(_parts(text))})) == 1:
+            if len(keys := list({self._aliases.get(key, key): None for key in self._closest(folded_parts(text))})) == 1:
                 return keys[0], frame
             if keys:
                 raise LookupError(f"could be {' or '.join(keys[:4])}")
@@ -53,7 +48,7 @@ class NameIndex:
             ending, rest = parts[start:], parts[:start]
             if not (found := self._by_ending.get(ending)):
                 continue
-            complete = [(key, whole) for key, whole in found if len(_parts(key)) == len(ending)]
+            complete = [(key, whole) for key, whole in found if len(folded_parts(key)) == len(ending)]
             found = complete or found
             keys = [key for key, whole in found if whole] or [key for key, _ in found]
             # `slide 2/001` is not `slide 1/001`, but `Annotations/001` may be `JPEGImages/001`.

@@ -1,16 +1,20 @@
 """Telling which format a file or folder of boxes is in."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.boxes import coco, labelme, table, voc, yolo
-from cystviewer.formats.boxes.sets import BoxSet, read_each, read_json
+from cystviewer.formats.boxes.sets import BoxSet, read_each
+from cystviewer.formats.tables import is_table
+from cystviewer.formats.texts import read_json
 from cystviewer.formats.walking import files_below
 
 
 def read_boxes(path: Path, numbered_like: BoxSet | None = None) -> BoxSet:
-    """A COCO, CSV, labelme, VOC or YOLO file, or a folder of one of the last three."""
+    """A COCO, CSV, labelme, VOC or YOLO file, or a folder of any but CSV."""
     with blaming(path, "cannot be opened"):
         path.stat()
     path = path.absolute()
@@ -20,17 +24,20 @@ def read_boxes(path: Path, numbered_like: BoxSet | None = None) -> BoxSet:
     return found
 
 
+def holds_boxes(files: Iterable[Path]) -> bool:
+    return any(file.suffix.lower() in (".xml", ".json") or yolo.is_label_file(file) for file in files)
+
+
 def _read_file(path: Path, numbered_like: BoxSet | None) -> BoxSet:
+    if is_table(path):
+        return table.read(path)
     match path.suffix.lower():
         case ".json":
             data = read_json(path)
             if isinstance(data, dict) and "shapes" in data:
                 return read_each([path], lambda file: labelme.from_json(data, file), "labelme")
             with blaming(path, "is not a valid COCO file"):
-                return coco.from_json(data, numbered_like)
-        case ".csv" | ".tsv":
-            with blaming(path, "is not a valid CSV file in UTF-8"):
-                return table.read(path)
+                return coco.from_json(data, path, numbered_like)
         case ".xml":
             return read_each([path], voc.read, "Pascal VOC")
         case ".txt" if yolo.is_label_file(path):
@@ -41,16 +48,37 @@ def _read_file(path: Path, numbered_like: BoxSet | None) -> BoxSet:
 
 
 def _read_folder(folder: Path) -> BoxSet:
+    """As its commonest kind of file that describes any image."""
     files = list(files_below(folder))
     xml, json = ([file for file in files if file.suffix.lower() == suffix] for suffix in (".xml", ".json"))
-    text = [file for file in files if yolo.is_label_file(file)]
-    commonest = max(xml, json, text, key=len)
-    if not commonest:
+    text, failed = list(filter(yolo.is_label_file, files)), []
+    for some in sorted(filter(None, (xml, json, text)), key=len, reverse=True):
+        if some is xml:
+            found = read_each(xml, voc.read, "Pascal VOC")
+        else:
+            found = _read_together(json) if some is json else yolo.read(folder, files)
+        if found.images:
+            return found
+        failed.append(found)
+    if not failed:
         raise FileError(folder, "holds no masks, and no COCO, YOLO, Pascal VOC or labelme files")
-    if commonest is xml:
-        return read_each(xml, voc.read, "Pascal VOC")
-    if commonest is text:
-        return yolo.read(folder, files)
-    if len(json) == 1:
-        return _read_file(json[0], None)
-    return read_each(json, lambda file: labelme.from_json(read_json(file), file), "labelme")
+    return failed[0]
+
+
+def _read_together(files: list[Path]) -> BoxSet:
+    """labelme has a JSON file for each image, and COCO one for each split. An image beside that file comes first."""
+    found = BoxSet()
+    for file in files:
+        try:
+            own = _read_file(file, None)
+        except FileError as error:
+            own = BoxSet(problems=[error.with_traceback(None)])
+        if len(files) == 1:
+            return replace(own, images=[replace(image, part=file.name * (not own.file_each)) for image in own.images])
+        for image in () if own.file_each else own.images:
+            image.name, image.other_name, image.part = f"{file.parent.as_posix()}/{image.name}", image.name, file.name
+        found.images += own.images
+        found.labels += own.labels
+        found.problems += own.problems
+        found.file_each |= own.file_each
+    return found

@@ -1,6 +1,5 @@
 """What every box format is read into and written from."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from cystviewer.core import Box, FileError
 from cystviewer.core.errors import blaming
 from cystviewer.core.numbers import number
-from cystviewer.formats.limits import annotation_bytes
+from cystviewer.formats.limits import COORDINATE
 
 
 class FlatMask(NamedTuple):
@@ -37,6 +36,8 @@ class BoxedImage:
     masks: list[FlatMask] = field(default_factory=list)
     other_name: str = ""
     """To try if `name` fits no image."""
+    part: str = ""
+    """In a folder of COCO files, the name of the one that lists it."""
 
 
 @dataclass
@@ -47,6 +48,8 @@ class BoxSet:
     image_ids: dict[Any, str] = field(default_factory=dict)
     """With `label_ids`: COCO's numbers, which a COCO results file refers to."""
     label_ids: dict[Any, str] = field(default_factory=dict)
+    file_each: bool = False
+    """Each image has a file of its own, so one without is easily overlooked."""
 
     def all_labels(self) -> list[str]:
         return list(dict.fromkeys([*self.labels, *(box.label for image in self.images for box in image.boxes)]))
@@ -54,28 +57,29 @@ class BoxSet:
 
 def read_each(files: Iterable[Path], read: Callable[[Path], BoxedImage], kind: str) -> BoxSet:
     """For formats with a file for each image: a bad one is reported, and the rest are read."""
-    found = BoxSet()
+    found = BoxSet(file_each=True)
     for file in files:
         try:
             with blaming(file, f"is not a valid {kind} file"):
                 found.images.append(read(file))
         except FileError as error:
-            found.problems.append(error)
+            found.problems.append(error.with_traceback(None))
     return found
 
 
-def read_json(path: Path) -> Any:
-    """With keys in lower case."""
-    with blaming(path, "is not valid JSON"):
-        return json.loads(annotation_bytes(path), object_pairs_hook=lambda pairs: {k.lower(): v for k, v in pairs})
-
-
 def label_of(value: object, otherwise: str = "object") -> str:
-    """Without control characters or stray spaces."""
-    return " ".join(re.sub(r"[\x00-\x1f]", " ", "" if value is None else str(value)).split()) or otherwise
+    """Without stray spaces, and what no XML or UTF-8 file can hold."""
+    text = "" if value is None else str(value)
+    return " ".join(re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", text).split()) or otherwise
+
+
+def coordinate(value: str | float) -> float:
+    if abs(found := number(value)) > COORDINATE:
+        raise ValueError(f"{found:g} is beyond any image")
+    return found
 
 
 def size_of(width: Any, height: Any) -> tuple[int, int] | None:
     """Tools write 0 or nothing for a size that they do not know."""
-    size = round(number(width or 0)), round(number(height or 0))
-    return size if all(size) else None
+    size = round(coordinate(width or 0)), round(coordinate(height or 0))
+    return size if min(size) > 0 else None

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from cystviewer.core import Box, FileError
 from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, coordinate, label_of, size_of
 from cystviewer.formats.tables import read_table, table_bytes
+from cystviewer.formats.walking import folded_parts
 
 _COLUMNS = {
     "image": ("file", "filename", "image_name", "image_path", "path"),
@@ -39,14 +40,14 @@ def read(path: Path) -> BoxSet:
             image = images.setdefault(name, BoxedImage(name))
             image.size = size_of(row.get("image_width"), row.get("image_height")) or image.size
             if any(row.get(corner) for corner in _CORNERS):
-                x0, y0, x1, y1 = (number(row.get(corner, "")) for corner in _CORNERS)
+                x0, y0, x1, y1 = (coordinate(row.get(corner, "")) for corner in _CORNERS)
                 score = number(row["score"]) if row.get("score") else None
-                frame = int(number(row.get("frame") or 0))
+                frame = int(coordinate(row.get("frame") or 0))
                 image.boxes.append(Box(x0, y0, x1, y1, frame, label_of(row.get("label")), score))
         except ValueError as error:
             problems.append(FileError(path, f"line {line}: {error}"))
-            spoiled.add(name)
-    return BoxSet([image for name, image in images.items() if name not in spoiled], problems=problems)
+            spoiled.add(folded_parts(name))
+    return BoxSet([image for name, image in images.items() if folded_parts(name) not in spoiled], problems=problems)
 
 
 def to_bytes(boxes: BoxSet, measured: Sequence[Mapping[str, object]] = ()) -> bytes:

@@ -6,8 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from defusedxml.ElementTree import fromstring
 
 from cystviewer.core import Box
-from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, coordinate, label_of, size_of
 from cystviewer.formats.limits import annotation_bytes
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
@@ -20,14 +19,14 @@ def read(path: Path) -> BoxedImage:
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
+    size = size_of(*((root.findtext(f"size/{side}") or "").strip() for side in ("width", "height")))
     stated = PureWindowsPath((root.findtext("filename") or "").strip())
     name = stated.name if stated.stem.casefold() == path.stem.casefold() else path.stem
-    size = size_of(root.findtext("size/width"), root.findtext("size/height"))
     image = BoxedImage((path.parent / name).as_posix(), size=size, other_name=stated.name)
     for thing in root.iterfind("object"):
-        left, top, right, bottom = (number(_text(thing, f"bndbox/{side}")) for side in _SIDES)
+        left, top, right, bottom = (coordinate(_text(thing, f"bndbox/{side}")) for side in _SIDES)
         box = Box(left, top, right, bottom)
-        image.boxes.append(Box(box.x0 - 1, box.y0 - 1, box.x1, box.y1, label=_text(thing, "name")))
+        image.boxes.append(Box(box.x0 - 1, box.y0 - 1, box.x1, box.y1, label=label_of(_text(thing, "name"))))
     return image
 
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cystviewer.analysis.drawing import polygon
 from cystviewer.core import Segment
 from cystviewer.formats.boxes.sets import FlatMask
-from cystviewer.formats.limits import FRAME_PIXELS
+from cystviewer.formats.masks.contours import check_area, filled
 
 _ZERO, _MORE, _SIGN, _BITS = ord("0"), 0x20, 0x10, 5
 
@@ -28,17 +27,21 @@ def encode(mask: np.ndarray) -> dict[str, Any]:
     return {"size": list(mask.shape), "counts": text.decode()}
 
 
-def decode(segmentation: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """A (rows, cols) mask."""
-    if shape[0] * shape[1] > FRAME_PIXELS:
-        raise ValueError("has a mask that is too large")
+def decode(segmentation: Any, shape: tuple[int, ...], frame: int = 0) -> Segment:
+    """On that frame of a stack. The work is that of the mask's own part of the image, which may be a whole slide."""
     if isinstance(segmentation, list):
-        rings = (np.reshape(np.array(ring, float), (-1, 2))[:, ::-1] - 0.5 for ring in segmentation)
-        return np.logical_or.reduce([polygon(ring, shape) for ring in rings])
+        rings = [np.reshape(np.array(ring, float), (-1, 2))[:, ::-1] - 0.5 for ring in segmentation if ring]
+        return Segment.joined("", (filled([ring], frame, shape) for ring in rings), shape)
+    rows, cols = shape[1:3]
     runs = _runs(counts) if isinstance(counts := segmentation["counts"], str) else list(map(int, counts))
-    if tuple(segmentation["size"]) != tuple(shape) or sum(runs) != shape[0] * shape[1] or min(runs) < 0:
-        raise ValueError(f"has a mask that is not of its size, {shape[1]} × {shape[0]}")
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape, order="F")
+    if tuple(map(int, segmentation["size"])) != (rows, cols) or sum(runs) != rows * cols or min(runs) < 0:
+        raise ValueError(f"it is not of the image's size, {cols} × {rows}")
+    before, after = runs[0] // rows, runs[-1] // rows if len(runs) % 2 and runs[1:] else 0
+    runs[0] -= before * rows
+    runs[-1] -= after * rows
+    check_area(rows, cols - before - after)
+    block = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape((rows, cols - before - after), order="F")
+    return Segment.at("", block[None], (frame, 0, before), shape)
 
 
 def area(encoded: dict[str, Any]) -> int:
@@ -49,8 +52,11 @@ def segments(masks: Iterable[FlatMask], shape: tuple[int, ...]) -> list[Segment]
     """An image's outlines, on a stack of that shape."""
     parts = defaultdict(list)
     for at, (box, segmentation, number) in enumerate(masks):
-        flat = Segment.at("", decode(segmentation, shape[1:3])[None], (box.frame, 0, 0), shape)
-        parts[box.label, box.score, -1 - at if number is None else number].append(flat)
+        if not 0 <= box.frame < shape[0]:
+            raise ValueError(f"it is on frame {box.frame}, which the image lacks")
+        parts[box.label, box.score, -1 - at if number is None else number].append(
+            decode(segmentation, shape, box.frame)
+        )
     return [Segment.joined(label, some, shape, score=score) for (label, score, _), some in parts.items()]
 
 
@@ -60,7 +66,7 @@ def _runs(text: str) -> list[int]:
     for code in (byte - _ZERO for byte in text.encode()):
         value, shift = value | code % _MORE << shift, shift + _BITS
         if shift > 64:
-            raise ValueError("has a mask whose runs are not valid")
+            raise ValueError("its runs are not valid")
         if not code & _MORE:
             runs.append(value - (bool(code & _SIGN) << shift) + (runs[-2] if len(runs) > 2 else 0))
             value = shift = 0

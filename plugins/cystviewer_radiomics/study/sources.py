@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cystviewer.analysis.agreement import dice
 from cystviewer.core import FileError, Image, Segment, WrongImageError
-from cystviewer.formats.case_lists import IMAGE, MASK, Listed, names_files
-from cystviewer.formats.tables import Row, is_table, read_rows
+from cystviewer.formats.case_lists import IMAGE, MASK, Listed, names_files, table_in
+from cystviewer.formats.tables import Row, read_rows
 from cystviewer.models import Context, Lesion
 from cystviewer_radiomics.measuring import answers_of, regions_of, row_of
 from cystviewer_radiomics.parameters import Parameters
@@ -17,7 +17,6 @@ from cystviewer_radiomics.segments import chosen, with_label
 from cystviewer_radiomics.settings import StudySettings
 from cystviewer_radiomics.study.columns import LABELS, Columns, is_feature_name, key_of
 
-LIST = "labels.csv"
 LESION = "diagnostics_lesion"
 """The same for two readers' outlines of one lesion."""
 MOST_LIST_COLUMNS, MOST_ROWS, MOST_COLUMNS = 60, 10_000, 20_000
@@ -25,8 +24,7 @@ Rows = list[tuple[int, Row]]
 
 
 def read_columns(data: Path, settings: StudySettings, context: Context) -> Columns:
-    table = data if is_table(data) else data / LIST
-    if not table.is_file():
+    if not (table := table_in(data)):
         return Columns.of(data, _of_study(data, settings, context))
     telling = {key_of(settings.label), *LABELS, *MASK} - {""}
 
