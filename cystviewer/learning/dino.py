@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 WIDTH, HEADS, PATCH, GRID = 384, 6, 14, 16
+MEAN, SD = 0.449, 0.226
+"""Of ImageNet, in grey from 0 to 1."""
 
 
 class _Block(nn.Module):

@@ -3,23 +3,29 @@
 import copy
 import json
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save
 from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from cystviewer.core import Cancelled, OtherRun
+from cystviewer.core.ahead import ahead
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.gpu import spare_threads, training_precision
 from cystviewer.models import Plot
 
-CHECKPOINT_STEPS = 200
+B = TypeVar("B")
+CHECKPOINT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,8 @@ class Schedule:
 
 def fit(
     network: nn.Module,
-    loss_at: Callable[[int], torch.Tensor],
+    batch_at: Callable[[int], B],
+    loss_of: Callable[[B], torch.Tensor],
     schedule: Schedule,
     checkpoint: Path,
     identity: str,
@@ -48,28 +55,32 @@ def fit(
 ) -> list[float]:
     """Train in place, ending with a running average of the weights, and return each step's loss.
 
-    `loss_at(step)` must depend on the step alone; then a stopped run resumes from `checkpoint` to the result
-    of an unbroken one. `identity` names the data, so that another run's checkpoint is not taken up.
+    `batch_at(step)` must depend on the step alone; then a stopped run resumes from `checkpoint` to the result
+    of an unbroken one. Beside a GPU it runs ahead on other threads, so only `loss_of` may use torch's random numbers.
+    `identity` names the data, so that another run's checkpoint is not taken up.
     `rate_share` gives each named parameter its share of the learning rate, and `watch` gets the losses so far.
     """
-    groups = defaultdict(list)
+    groups, device = defaultdict(list), str(next(network.parameters()).device)
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
             groups[schedule.weight_decay * (parameter.ndim > 1), rate_share(name)].append(parameter)
     optimiser = torch.optim.AdamW(
         [{"params": some, "weight_decay": decay, "share": share} for (decay, share), some in groups.items()],
-        foreach=True,
+        foreach=device == "cpu",
+        fused=device.startswith("cuda"),
     )
     average = copy.deepcopy(network)
     both = nn.ModuleDict({"network": network, "average": average})
     identity = f"{identity} {schedule}"
     losses = _resume(checkpoint, identity, both, optimiser) if checkpoint.exists() else []
     network.train()
-    for step in range(len(losses), schedule.steps):
+    steps, stored = range(len(losses), schedule.steps), time.monotonic()
+    for step, batch in zip(steps, ahead(batch_at, steps, spare_threads(device)), strict=True):
         torch.manual_seed(schedule.seed * 1_000_003 + step)
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate(step) * group["share"]
-        loss = loss_at(step)
+        with training_precision(device):
+            loss = loss_of(batch)
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5)
@@ -77,8 +88,9 @@ def fit(
         losses.append(loss.item())
         if step % 4 == 0:
             _blend(average, network, max(0.01, 40 / (step + 40)))
-        if len(losses) % CHECKPOINT_STEPS == 0 or len(losses) == schedule.steps:
+        if time.monotonic() > stored + CHECKPOINT_SECONDS or len(losses) == schedule.steps:
             _store(checkpoint, identity, both, optimiser, losses)
+            stored = time.monotonic()
         watch(losses)
         try:
             progress(len(losses) / schedule.steps)
@@ -90,11 +102,9 @@ def fit(
     return losses
 
 
-@torch.no_grad()
 def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
-    for old, new in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
-        if old.is_floating_point():
-            old.lerp_(new, share)
+    old, new = ([one for one in each.state_dict().values() if one.is_floating_point()] for each in (average, network))
+    get_ema_multi_avg_fn(1 - share)(old, new, None)
 
 
 def _store(

@@ -1,17 +1,18 @@
 """Running a model over a study's images and storing its suggestions."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from cystviewer.core import CystViewerError, FileError, Finding, Result, Segment, UsageError
+from cystviewer.core import CystViewerError, FileError, Finding, Image, Result, Segment, UsageError
+from cystviewer.core.ahead import SPARE_THREADS, begun
 from cystviewer.core.image import Spacing
 from cystviewer.formats.masks.reading import open_segments
-from cystviewer.formats.references import ImageRef
+from cystviewer.formats.reading_ahead import ReaderAhead
 from cystviewer.models import Context, Subject
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import Portable
@@ -34,7 +35,7 @@ class Scanned:
 class _Order(NamedTuple):
     """All that a run on one image needs, in a form that can go to another machine."""
 
-    ref: ImageRef
+    open: Callable[[], Image]
     spacing_mm: Spacing
     segments: Sequence[Segment]
     findings: Mapping[str, Finding]
@@ -43,9 +44,15 @@ class _Order(NamedTuple):
 
 
 def _run(own: Portable, settings: dict[str, Any], frame: int | None, order: _Order, context: Context) -> Result:
-    image, part = replace(order.ref.open(), spacing_mm=order.spacing_mm), context.part(0, 1, order.title)
+    image, part = replace(order.open(), spacing_mm=order.spacing_mm), context.part(0, 1, order.title)
     part = replace(part, subject=order.subject)
     return own.model.run(image, order.segments, findings=order.findings, on_screen=frame, context=part, **settings)
+
+
+def _read_ahead(orders: Iterable[_Order | None]) -> Iterator[_Order | None]:
+    reader = ReaderAhead()
+    for order, coming in begun(lambda one: one and reader.decoded(one.open()), orders, SPARE_THREADS):
+        yield order and order._replace(open=cast("Callable[[], Image]", coming.result))
 
 
 def scan(
@@ -62,7 +69,7 @@ def scan(
     skip_unfit: bool = False,
 ) -> Iterator[Scanned]:
     """In order and a few at a time, so memory does not grow with their number. A failure ends that image alone."""
-    study, begun = review.study, deque[tuple[Entry, dict[str, Any] | CystViewerError | None]]()
+    study, started = review.study, deque[tuple[Entry, dict[str, Any] | CystViewerError | None]]()
     model.model.settings.checked(settings)
 
     def order_for(entry: Entry, title: str) -> tuple[dict[str, Any] | None, _Order | None]:
@@ -76,21 +83,22 @@ def scan(
         if (skip_done and done) or (skip_unfit and not model.takes(image)):
             return None, None
         segments = open_segments(mask, image) if mask else own.segments() if model.model.takes_segments else ()
-        return record, _Order(entry.ref, image.spacing_mm, segments, answers, subject_of(study, entry), title)
+        return record, _Order(entry.ref.open, image.spacing_mm, segments, answers, subject_of(study, entry), title)
 
     def orders() -> Iterator[_Order | None]:
         for at, entry in enumerate(entries, 1):
             try:
                 record, order = order_for(entry, f"{at}/{len(entries)}")
-                begun.append((entry, record))
+                started.append((entry, record))
             except CystViewerError as error:
-                begun.append((entry, error))
+                started.append((entry, error))
                 order = None
             yield order
 
     context = lent(replace(context, examples=partial(reviewed_examples, review)), review)
-    for outcome in context.attempts(partial(_run, Portable(model), settings, frame), orders(), len(entries)):
-        entry, record = begun.popleft()
+    coming = orders() if context.cluster else _read_ahead(orders())
+    for outcome in context.attempts(partial(_run, Portable(model), settings, frame), coming, len(entries)):
+        entry, record = started.popleft()
         try:
             if isinstance(failure := record if outcome is None else outcome, CystViewerError):
                 raise failure

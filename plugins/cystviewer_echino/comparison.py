@@ -10,7 +10,8 @@ from cystviewer.core import UsageError
 from cystviewer.models import Compared, ComparisonJob, Section
 from cystviewer_echino import scoring
 from cystviewer_echino.data import read_cases
-from cystviewer_echino.fitting import Fitter, Method
+from cystviewer_echino.fitting.bench import Method
+from cystviewer_echino.fitting.fitter import Fitter
 from cystviewer_echino.settings import METHODS, TEN, VIT_DFG, ComparisonSettings, listed
 from cystviewer_echino.training import TITLES, backbones_of, finished
 from cystviewer_echino.validation import HOLD_OUT, Validated, validate

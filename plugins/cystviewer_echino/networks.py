@@ -43,8 +43,8 @@ FINE_TUNING = Recipe((), (0.1,), 1e-4, 32, 10)
 
 
 class Stager(nn.Module):
-    def read(self, pixels: Tensor) -> tuple[Tensor, Tensor, np.ndarray]:
-        """Of one picture: its logits, the features that tell whether it is familiar, and a saliency map."""
+    def read(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For each picture: its logits, the features that tell whether it is familiar, and a saliency map."""
         raise NotImplementedError
 
 
@@ -136,12 +136,15 @@ class Network(Stager):
         return self.head(self.features(pixels))
 
     @torch.enable_grad()
-    def read(self, pixels: Tensor) -> tuple[Tensor, Tensor, np.ndarray]:
-        """Its saliency is how strongly each pixel moves the lead of the winning class (Simonyan et al., 2014)."""
+    def read(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Its saliency is how strongly each pixel moves the lead of the winning class (Simonyan et al., 2014).
+
+        Those slopes are too small for half precision.
+        """
         features = self.features(pixels := pixels.clone().requires_grad_())
-        logits = self.head(features)[0]
-        (slopes,) = torch.autograd.grad(logits.max() - logits.mean(), pixels)
-        return logits.detach(), features[0].detach(), functional.avg_pool2d(slopes.abs(), 14)[0, 0].cpu().numpy()
+        logits = self.head(features)
+        (slopes,) = torch.autograd.grad((logits.amax(1) - logits.mean(1)).sum(), pixels)
+        return logits, features, functional.avg_pool2d(slopes.abs(), 14)[:, 0]
 
 
 def as_batch(pictures: np.ndarray, device: str) -> Tensor:

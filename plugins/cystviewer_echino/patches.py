@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cystviewer.learning.dino import GRID, WIDTH, Dino
+from cystviewer.learning.dino import GRID, MEAN, SD, WIDTH, Dino
+from cystviewer.learning.gpu import inferring
 from cystviewer.learning.weights import pretrained_weights
 from cystviewer.models import Context
 from cystviewer_echino.networks import Stager
@@ -38,8 +38,9 @@ def pretrained_dino(context: Context) -> Dino:
 def look(dino: Dino, pixels: Tensor, mirror: bool = True) -> Seen:
     """A lesion is small, so beside each block's view of the whole, each feature's highest and lowest place is kept."""
     views = torch.stack([pixels, pixels.flip(3)][: 1 + mirror], 1)
-    blocks = dino(((views.flatten(0, 1) - 0.449) / 0.226).expand(-1, 3, -1, -1))
-    tokens = {at: functional.layer_norm(blocks[at], (WIDTH,)) for at in SUMMED}
+    with inferring(str(pixels.device)):
+        blocks = dino(((views.flatten(0, 1) - MEAN) / SD).expand(-1, 3, -1, -1))
+    tokens = {at: functional.layer_norm(blocks[at].float(), (WIDTH,)) for at in SUMMED}
     stacked = torch.cat(list(tokens.values()), 2)
     smooth = functional.avg_pool2d(stacked[:, 1:].transpose(1, 2).unflatten(2, (GRID, GRID)), 2, 1).flatten(2)
     high, low = smooth.max(2), smooth.min(2)
@@ -91,13 +92,14 @@ class Patches(Stager):
         self.load_state_dict({name: torch.from_numpy(one) for name, one in state.items()}, strict=False)
 
     @torch.no_grad()
-    def read(self, pixels: Tensor) -> tuple[Tensor, Tensor, np.ndarray]:
+    def read(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Its saliency is exact: what each patch adds to the lead of the winning class."""
         seen = look(self.dino, pixels)
-        best = self.matches(seen.patches[0]).max(1)
-        scaled = (torch.cat([seen.summary[0], best.values], 1) - self.mean) * self.scale
-        logits = self.head(scaled.mean(0))
-        added = scaled * (self.head.weight[logits.argmax()] - self.head.weight.mean(0))
-        places = torch.cat([seen.places[0], best.indices], 1)
-        own, mirrored = added.new_zeros(2, GRID**2 + 1).scatter_add(1, places, added)[:, :-1].view(2, GRID, GRID)
-        return logits, seen.summary[0].mean(0), (own + mirrored.flip(1)).cpu().numpy()
+        best = self.matches(seen.patches).max(2)
+        scaled = (torch.cat([seen.summary, best.values], 2) - self.mean) * self.scale
+        logits = self.head(scaled.mean(1))
+        added = scaled * (self.head.weight[logits.argmax(1)] - self.head.weight.mean(0))[:, None]
+        places = torch.cat([seen.places, best.indices], 2)
+        sums = added.new_zeros(len(pixels), 2, GRID**2 + 1).scatter_add(2, places, added)
+        own, mirrored = sums[..., :-1].unflatten(2, (GRID, GRID)).unbind(1)
+        return logits, seen.summary.mean(1), own + mirrored.flip(2)

@@ -1,6 +1,7 @@
 """Running a trained stager on an outline, a slice or a series."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from safetensors.numpy import load_file
 from cystviewer.analysis.classification import softmax
 from cystviewer.core import Finding, Image, Region, Segment, WrongImageError
 from cystviewer.core.errors import blaming
+from cystviewer.learning.gpu import batch_size, batches, to_host
 from cystviewer.learning.weights import load_weights
 from cystviewer.models import Context
 from cystviewer_echino.networks import RECIPES, Network, Selected, Stager, Trunk, as_batch, dense_head
@@ -52,17 +54,21 @@ class TrainedStager:
         with blaming(folder / KNOWN, "cannot be read"):
             self._known = load_file(folder / KNOWN)["gists"].astype(np.float32)
 
-    def read(self, image: Image, frame: int, segment: Segment | None, context: Context) -> Reading:
+    def read(self, image: Image, frames: Sequence[int], segment: Segment | None, context: Context) -> list[Reading]:
         wanted, kind = self._values["modality"], modality_of(image)
         if wanted and kind in ("CT", "US", "MR") and kind != wanted:
             raise WrongImageError(f"{image.name} is {kind}, and this stager learned from {wanted}.")
-        picture, region = view(image, frame, segment if self._values["close_ups"] else None)
-        logits, gist, saliency = self._network.to(context.device).read(as_batch(picture[None], context.device))
-        familiar = distances(gist.cpu().numpy()[None], self._known).min() <= self._values["familiar_within"]
-        heat = cv2.GaussianBlur(saliency, (0, 0), 0.9)
-        heat = (heat - max(0, np.median(heat))).clip(0)
-        shares = softmax(logits.cpu().numpy().astype(float), self._values["temperature"])
-        return Reading(frame, shares, bool(familiar and np.ptp(picture)), picture, region, heat / (heat.max() + 1e-12))
+        network, readings = self._network.to(context.device), list[Reading]()
+        look = partial(view, image, segment=segment if self._values["close_ups"] else None)
+        for views in batches(look, frames, batch_size(context, 1, 16), context):
+            outputs = network.read(as_batch(np.array([picture for picture, _ in views]), context.device))
+            for (picture, region), logits, gist, saliency in zip(views, *map(to_host, outputs), strict=True):
+                like = np.ptp(picture) and distances(gist[None], self._known).min() <= self._values["familiar_within"]
+                heat = cv2.GaussianBlur(saliency, (0, 0), 0.9)
+                heat = (heat - max(0, np.median(heat))).clip(0)
+                shares, frame = softmax(logits.astype(float), self._values["temperature"]), frames[len(readings)]
+                readings.append(Reading(frame, shares, bool(like), picture, region, heat / (heat.max() + 1e-12)))
+        return readings
 
     def finding(self, readings: Sequence[Reading]) -> Finding:
         """Of several slices, the surest third of those that are like its training pictures decide."""

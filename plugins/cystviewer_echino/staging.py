@@ -37,11 +37,7 @@ def _frames(job: Job[EchinoSettings]) -> list[int]:
 
 
 def _read(stager: "TrainedStager", job: Job[EchinoSettings], segment: Segment | None) -> list["Reading"]:
-    frames, readings = [widest_frame(segment)] if segment else _frames(job), []
-    for at, frame in enumerate(frames):
-        job.context.progress(at / len(frames))
-        readings.append(stager.read(job.image, frame, segment, job.context))
-    return readings
+    return stager.read(job.image, [widest_frame(segment)] if segment else _frames(job), segment, job.context)
 
 
 def run(job: Job[EchinoSettings], stager: "TrainedStager | None", values: Mapping[str, Any]) -> Result:

@@ -12,7 +12,8 @@ from cystviewer.learning.trunks import check_backbone
 from cystviewer.learning.weights import save_weights
 from cystviewer.models import Card, Context, DataSource, Section, Trained, TrainingJob
 from cystviewer_echino.data import read_cases
-from cystviewer_echino.fitting import Fitter, Method, Split
+from cystviewer_echino.fitting.bench import Method, Split
+from cystviewer_echino.fitting.fitter import Fitter
 from cystviewer_echino.networks import CNN, FNN
 from cystviewer_echino.ridge import familiar_within
 from cystviewer_echino.scoring import WEIGHTS

@@ -15,7 +15,8 @@ from cystviewer.formats.atomic import write_atomically
 from cystviewer.learning.splits import stratified_folds
 from cystviewer.models import Context, Plot, Section
 from cystviewer_echino.data import Cases
-from cystviewer_echino.fitting import Curves, Fitter, Method, Split
+from cystviewer_echino.fitting.bench import Curves, Method, Split
+from cystviewer_echino.fitting.fitter import Fitter
 from cystviewer_echino.scoring import nine_metrics
 from cystviewer_echino.settings import PATCHES
 

@@ -10,6 +10,7 @@ import torch
 
 from cystviewer.core import Box, Click
 from cystviewer.core.errors import blaming
+from cystviewer.learning.gpu import inferring, to_host
 from cystviewer.learning.weights import pretrained_weights
 from cystviewer.models import Context
 from cystviewer_outline.prompts import SIDE, View
@@ -32,17 +33,20 @@ class Sam:
             # The file also has the memory for videos.
             self._network.load_state_dict({key: weights[key] for key in self._network.state_dict()})
 
-    @torch.inference_mode()
+    def _on(self, device: str) -> Any:
+        """Moving it takes as long as a click does, even to where it is."""
+        return self._network if self._network.device == torch.device(device) else self._network.to(device)
+
     def encoded(self, view: View, context: Context) -> Any:
         key = ("sam", context.device, hashlib.blake2b(view.pixels.tobytes()).digest())
         if (found := context.cache.get(key)) is None:
             pixels = torch.from_numpy((view.pixels - _MEAN) / _SD).permute(2, 0, 1)[None]
-            found = context.cache[key] = self._network.to(context.device).get_image_embeddings(
-                pixels.to(context.device)
-            )
+            with inferring(context.device):
+                levels = self._on(context.device).get_image_embeddings(pixels.to(context.device))
+            found = context.cache[key] = [one.float() for one in levels]
         return found
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def evidence(
         self, view: View, box: Box | None, clicks: Sequence[Click], expected: np.ndarray | None, context: Context
     ) -> np.ndarray:
@@ -54,9 +58,9 @@ class Sam:
             prompts["input_points"] = torch.tensor([[[(one.x, one.y) for one in clicks]]], dtype=torch.float32)
             prompts["input_labels"] = torch.tensor([[[int(one.inside) for one in clicks]]])
         on_device = {name: value.to(context.device) for name, value in prompts.items()}
-        answer = self._network.to(context.device)(image_embeddings=embeddings, multimask_output=True, **on_device)
-        fields = np.array([cv2.resize(one, (SIDE, SIDE)) for one in answer.pred_masks[0, 0].float().cpu().numpy()])
-        quality, masks = answer.iou_scores[0, 0].float().cpu().numpy(), fields > 0
+        answer = self._on(context.device)(image_embeddings=embeddings, multimask_output=True, **on_device)
+        fields = np.array([cv2.resize(one, (SIDE, SIDE)) for one in to_host(answer.pred_masks[0, 0])])
+        quality, masks = to_host(answer.iou_scores[0, 0]), fields > 0
         if expected is None:
             # A click means a lesion, and SAM is surest of the whole body.
             return fields[np.argmax(quality - 2 * np.maximum(masks.mean(axis=(1, 2)) - 0.25, 0))]

@@ -73,7 +73,7 @@ def batch(
 def loss(output: Output, masks: Tensor, numbers: Tensor) -> Tensor:
     """Dice, plus weighted cross-entropy, plus the type's cross-entropy."""
     masks = functional.interpolate(masks, output.mask.shape[2:], mode="area")
-    shares = output.mask.sigmoid()
+    shares = output.mask.float().sigmoid()
     dice = (2 * (shares * masks).sum((1, 2, 3)) + 1) / ((shares + masks).sum((1, 2, 3)) + 1)
     weight = masks.new_tensor(INSIDE_WEIGHT)
     total = 1 - dice.mean() + functional.binary_cross_entropy_with_logits(output.mask, masks, pos_weight=weight)

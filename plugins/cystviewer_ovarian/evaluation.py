@@ -30,11 +30,7 @@ def readings(
     context: Context,
     pick: Callable[[Case], np.ndarray] = lambda case: case.marked,
 ) -> list[segmenter.Reading]:
-    found = []
-    for at, case in enumerate(cases):
-        context.progress(at / len(cases))
-        found.append(segmenter.read(network, pick(case), side, context.device))
-    return found
+    return list(segmenter.read(network, pick, cases, side, context))
 
 
 def masks_of(found: Sequence[segmenter.Reading]) -> list[np.ndarray]:

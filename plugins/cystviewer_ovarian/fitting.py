@@ -90,13 +90,17 @@ def fitted(
         start.load_into(network, plan.architecture, classes)
     network.to(device)
 
-    def loss_at(step: int) -> torch.Tensor:
-        side = plan.sides[bool(start) or step >= SMALL_SHARE * steps]
-        pixels, masks, numbers = (
-            one.to(device) for one in batch(cases, classes, step, plan.batch_size, side, plan.seed)
+    def batch_at(step: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        return batch(
+            cases, classes, step, plan.batch_size, plan.sides[bool(start) or step >= SMALL_SHARE * steps], plan.seed
         )
+
+    def loss_of(found: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        pixels, masks, numbers = (one.to(device) for one in found)
         return loss(network(pixels if plan.gtf else pixels[:, [0, 0]]), masks, numbers)
 
     shares, identity = getattr(network, "rate_share", lambda name: 1), f"{plan} {digest(cases, classes)}"
     schedule = Schedule(steps, plan.learning_rate, plan.seed)
-    return network, fit(network, loss_at, schedule, checkpoint, identity, context.progress, shares, context.loss)
+    return network, fit(
+        network, batch_at, loss_of, schedule, checkpoint, identity, context.progress, shares, context.loss
+    )

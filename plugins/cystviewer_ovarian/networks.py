@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cystviewer.learning.dino import PATCH, WIDTH, Dino
+from cystviewer.learning.dino import MEAN, PATCH, SD, WIDTH, Dino
 
 DEPTH, FROZEN, TAPPED = 10, 3, (3, 6, 9)
 """Of DINOv2's 12 blocks: how many are kept, how many stay as they are, and those whose tokens are used."""
-MEAN, SD = 0.449, 0.226
 RATES = (1, 2, 4)
 
 

@@ -9,9 +9,10 @@ from cystviewer.analysis.mask_tools import without_holes
 from cystviewer.analysis.scan_area import scan_area
 from cystviewer.core import CystViewerError, Image
 from cystviewer.learning.backbones import MobileNetV4Small
+from cystviewer.learning.dino import MEAN, SD
 from cystviewer.learning.weights import pretrained_weights
 from cystviewer.models import Context
-from cystviewer_ovarian.networks import MEAN, SD, Output
+from cystviewer_ovarian.networks import Output
 
 
 class Peer(nn.Module):

@@ -11,6 +11,8 @@ import numpy as np
 from cystviewer.analysis.classification import softmax
 from cystviewer.analysis.display import grey
 from cystviewer.core import Finding, Image, Region, Result, Segment, WrongImageError
+from cystviewer.core.ahead import ahead
+from cystviewer.learning.gpu import spare_threads
 from cystviewer.learning.weights import load_weights
 from cystviewer.models import Context
 from cystviewer_ovarian import measures, segmenter
@@ -36,7 +38,7 @@ class Pipeline:
     def _gate(self) -> Gate:
         return Gate()
 
-    def _checked(self, image: Image) -> tuple[Region, float]:
+    def _checked(self, image: Image, device: str) -> tuple[Region, float]:
         """The scan area, and a factor for the confidence. A file that says it is an ultrasound is believed."""
         frames, rows, cols, count = image.shape
         if (image.geometry and not image.modality and frames > 1) or (count > 1 and not image.rgb):
@@ -47,7 +49,7 @@ class Pipeline:
         if min(rows, cols) < 32 or np.ptp(np.percentile(picture[::3, ::3], (1, 99))) < 6:
             raise WrongImageError(f"{image.name} is blank or tiny, so there is nothing to outline.")
         region = segmenter.scan_region(image)
-        chance = self._gate.chance(picture, region)
+        chance = self._gate.chance(picture, region, device)
         if chance < NOT_AN_ULTRASOUND and image.modality != "US":
             raise WrongImageError(
                 f"{image.name} does not look like an ultrasound, so the ovarian model does not outline it."
@@ -55,22 +57,24 @@ class Pipeline:
         return region, min(1, 0.3 + 1.4 * chance)
 
     def run(self, image: Image, settings: OvarianSettings, context: Context) -> Result:
-        (region, trust), device, count = self._checked(image), context.device, image.shape[0]
-        frames = np.unique(np.linspace(0, count - 1, SAMPLED_FRAMES if settings.frames == "best" else count).round())
-        network, readings, parts = self.network.to(device), [], []
-        for at, frame in enumerate(frames.astype(int).tolist()):
-            context.progress(at / len(frames))
-            picture = grey(image, frame)[region.slices]
-            reading = segmenter.read(network, channels(picture), self._values["side"], device)
-            parts.append(
-                Segment.at(
-                    "",
-                    segmenter.outline(reading.logits, picture.shape)[None],
-                    (frame, region.y0, region.x0),
-                    image.shape,
-                )
-            )
-            readings.append((reading.confidence, reading.types))
+        (region, trust), count = self._checked(image, context.device), image.shape[0]
+        spread = np.linspace(0, count - 1, SAMPLED_FRAMES if settings.frames == "best" else count)
+        frames, size = np.unique(spread.round()).astype(int).tolist(), (region.y1 - region.y0, region.x1 - region.x0)
+        found_on_each = segmenter.read(
+            self.network.to(context.device),
+            lambda frame: channels(grey(image, frame)[region.slices]),
+            frames,
+            self._values["side"],
+            context,
+        )
+
+        def placed(pair: tuple[int, segmenter.Reading]) -> tuple[Segment, tuple[float, np.ndarray | None]]:
+            frame, reading = pair
+            mask = segmenter.outline(reading.logits, size)[None]
+            return Segment.at("", mask, (frame, region.y0, region.x0), image.shape), reading[1:]
+
+        done = ahead(placed, zip(frames, found_on_each, strict=True), spare_threads(context.device) * (count > 1))
+        parts, readings = map(list, zip(*done, strict=True))
         if settings.frames == "best":
             surest = int(np.argmax([confidence for confidence, _ in readings]))
             readings, parts = [readings[surest]], [parts[surest]]

@@ -1,6 +1,7 @@
 """From a frame to an outline, its confidence and its type's logits."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -10,8 +11,12 @@ from torch import nn
 from cystviewer.analysis.mask_tools import without_holes
 from cystviewer.analysis.scan_area import scan_area
 from cystviewer.core import Image, Region
+from cystviewer.core.ahead import ahead
+from cystviewer.learning.gpu import batch_size, batches, inferring, spare_threads, to_host
+from cystviewer.models import Context
 from cystviewer_ovarian.inputs import SIDE
 
+T = TypeVar("T")
 FILLS_THE_FRAME = 0.9
 """A scan area whose box takes more of the frame than this is not cut out."""
 
@@ -32,23 +37,34 @@ def scan_region(image: Image) -> Region:
     return Region(x, y, x + width, y + height) if cut_out else Region(0, 0, cols, rows)
 
 
-def tensor(channels: np.ndarray, side: int, device: str) -> torch.Tensor:
-    smaller = cv2.resize(channels, (side, side), interpolation=cv2.INTER_AREA)
-    return torch.from_numpy(smaller).to(device).permute(2, 0, 1)[None] / 255
+def read(
+    network: nn.Module, prepare: Callable[[T], np.ndarray], items: Sequence[T], side: int, context: Context
+) -> Iterator[Reading]:
+    """For each item's channels: the mean of what it says of the picture and of its mirror image."""
+    device = context.device
+
+    def smaller(item: T) -> np.ndarray:
+        return cv2.resize(prepare(item), (side, side), interpolation=cv2.INTER_AREA)
+
+    def outputs() -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        for some in batches(smaller, items, batch_size(context, 1, 16), context):
+            pixels = torch.from_numpy(np.stack(some)).to(device).permute(0, 3, 1, 2) / 255
+            with inferring(device):
+                masks, types = network(torch.cat([pixels, pixels.flip(3)]))
+            both = to_host(masks[:, 0].unflatten(0, (2, -1)).transpose(0, 1))
+            means = [None] * len(some) if types is None else to_host(types.unflatten(0, (2, -1))).mean(axis=0)
+            yield from zip(both, means, strict=True)
+
+    return ahead(_reading, outputs(), spare_threads(device) * (len(items) > 1))
 
 
-@torch.inference_mode()
-def read(network: nn.Module, channels: np.ndarray, side: int, device: str) -> Reading:
-    """The mean of what it says of the picture and of its mirror image."""
-    pixels = tensor(channels, side, device)
-    output = network(torch.cat([pixels, pixels.flip(3)]))
-    first, second = output.mask[:, 0].float().cpu().numpy()
+def _reading(output: tuple[np.ndarray, np.ndarray | None]) -> Reading:
+    (first, second), types = output
     both = np.array([cv2.resize(one, (SIDE, SIDE)) for one in (first, second[:, ::-1])])
     logits = both.mean(axis=0)
     shares, inside = 1 / (1 + np.exp(-logits.clip(-30, 30))), outline(logits, logits.shape)
     expected = 2 * shares[inside].sum() / (shares.sum() + inside.sum() + 1e-6)
     agreeing = 2 * (both > 0).all(axis=0).sum() / max((both > 0).sum(), 1)
-    types = None if output.types is None else output.types.mean(0).float().cpu().numpy()
     return Reading(logits, float(expected * agreeing), types)
 
 

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ import cv2
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
 from cystviewer.analysis import classification
 from cystviewer.analysis.display import grey
@@ -55,15 +55,19 @@ class Study:
     settings: ComparisonSettings
     folder: Path
 
-    @property
+    @cached_property
     def folds(self) -> np.ndarray:
         return stratified_folds(self.truth, self.groups, FOLDS, self.settings.seed)
 
-    def _name(self, method: str, fold: int) -> str:
-        content = hashlib.sha256(f"{method} {fold} {self.settings.model_dump(exclude={'methods'})}".encode())
+    @cached_property
+    def _digest(self) -> str:
+        content = hashlib.sha256(str(self.settings.model_dump(exclude={"methods"})).encode())
         for array in (self.crops, self.truth, self.groups):
             content.update(array.data)
         return content.hexdigest()[:24]
+
+    def _name(self, method: str, fold: int) -> str:
+        return f"{self._digest}-{method}-{fold}"
 
     def fitted(self, method: str, fold: int, context: Context) -> nn.Module:
         """On all but that fold. Eggs and artefacts are drawn equally often."""
@@ -72,27 +76,22 @@ class Study:
         network = windows.classifier(ARCHITECTURES[method], context if self.settings.pretrained else None)
         chances = 1 / np.bincount(self.truth[known])[self.truth[known]]
 
-        def loss_at(step: int) -> torch.Tensor:
+        def batch_at(step: int) -> tuple[np.ndarray, np.ndarray]:
             which = (rng := np.random.default_rng([seed, step])).choice(known, BATCH, p=chances / chances.sum())
             crops = [one if method == "cnn-plain" else augmented(one, rng) for one in self.crops[which]]
-            logits = network(windows.window_batch(crops, context.device))
-            return functional.cross_entropy(logits, torch.from_numpy(self.truth[which]).to(context.device))
+            return np.stack([windows.standardised(one) for one in crops]), self.truth[which]
 
         rate = PRETRAINED_RATE if self.settings.pretrained and ARCHITECTURES[method] != windows.CNN else CNN_RATE
         schedule = Schedule(math.ceil(self.settings.epochs * len(known) / BATCH), rate, seed, weight_decay=0)
-        fit(network.to(context.device), loss_at, schedule, self.folder / f"{name}.safetensors", name, context.progress)
+        loss_of = partial(windows.window_loss, network.to(context.device), context.device)
+        fit(network, batch_at, loss_of, schedule, self.folder / f"{name}.safetensors", name, context.progress)
         return network
 
     def tested(self, run: tuple[str, int], context: Context) -> list[float]:
         """The fold's probabilities of an egg. They are recorded, so a stopped comparison goes on."""
         if not (record := self.folder / f"{self._name(*run)}.json").exists():
             network = self.fitted(*run, context.part(0, 1, f"{run[0]}, fold {run[1] + 1}"))
-            test = self.crops[self.folds == run[1]]
-            batches = (
-                windows.window_batch(list(test[at : at + BATCH]), context.device) for at in range(0, len(test), BATCH)
-            )
-            with torch.inference_mode():
-                found = [value for one in batches for value in network(one).softmax(1)[:, 1].tolist()]
+            found = windows.egg_chances(network, list(self.crops[self.folds == run[1]]), context.part(1, 1)).tolist()
             write_atomically(record, json.dumps(found).encode())
             record.with_suffix(".safetensors").unlink()
         with blaming(record, "cannot be read"):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 
 from cystviewer.analysis.overlap import areas, intersections, iou
 from cystviewer.analysis.regions import resized
+from cystviewer.learning.gpu import inferring, to_host
 from cystviewer_pinworm.network import STRIDE, DenseNetwork, as_batch, cell_centres, features
 from cystviewer_pinworm.sightings import Sightings
 
@@ -92,10 +92,10 @@ class Scanner:
         strong = (heat := scores[..., 0]) >= weakest
         return Sightings(*merged(boxes[strong], heat[strong]), heat, cell)
 
-    @torch.inference_mode()
     def _infer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logits, boxes = self.network(as_batch(inputs, self.device))
-        return logits.cpu().numpy(), boxes.cpu().numpy()
+        with inferring(self.device):
+            logits, boxes = self.network(as_batch(inputs, self.device))
+        return to_host(logits), to_host(boxes)
 
     def _tiled(self, grey: np.ndarray, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
         """The network's output for a picture of any size. Tiles overlap, so an egg on a seam is seen whole."""
@@ -124,7 +124,7 @@ class Scanner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each find again, at the size that the network judges best. Scores are then alike at any scale."""
         boxes, scores = boxes.copy(), scores.copy()
-        batch = max(1, round(16 * self.memory_share))
+        batch = max(1, round((16 if self.device == "cpu" else 128) * self.memory_share))
         for start in range(0, len(boxes), batch):
             progress(0.8 + 0.2 * start / len(boxes))
             views = [_View(pyramid, box, *view) for box in boxes[start : start + batch] for view in CLOSE_VIEWS]

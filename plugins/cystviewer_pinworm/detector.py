@@ -99,7 +99,7 @@ class Detector:
                 context.note("The scale is unknown, so the window has the share of the field that it has in the paper.")
                 size = max(picture.shape) * windows.PAPER_EGG_SHARE
         network = self._network("windows", context.device)
-        return windows.scan(network, picture, size, threshold, context.device, context.memory_share, context.progress)
+        return windows.scan(network, picture, size, threshold, context)
 
 
 def _known_length(image: Image, look: Look, context: Context) -> float | None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from cystviewer.learning.loop import Schedule, fit
 from cystviewer_pinworm import network, windows
@@ -38,15 +38,16 @@ class Fitting:
         net.backbone.load_timm_weights(backbone)
         net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-        def loss_at(step: int) -> torch.Tensor:
+        def batch_at(step: int) -> tuple[np.ndarray, np.ndarray]:
             rng = np.random.default_rng([self.seed, step])
             scenes = [self.composer.scene(rng, SCENE_SIDE, network.TRAINED_LENGTHS) for _ in range(SCENES_PER_STEP)]
-            return scene_loss(net, scenes, SCENE_SIDE, step, self.device)
+            return scene_batch(scenes, SCENE_SIDE, step)
 
         def stage(name: str, start: int, end: int, rate: float) -> list[float]:
             return fit(
                 net,
-                lambda step: loss_at(start + step),
+                lambda step: batch_at(start + step),
+                partial(scene_loss, net, self.device),
                 Schedule(end - start, rate, self.seed, weight_decay=0.03),
                 self.checkpoints / f"{name}.safetensors",
                 self.identity,
@@ -66,18 +67,19 @@ class Fitting:
         net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         is_egg = np.arange(WINDOWS_PER_STEP) % 5 < 2
 
-        def loss_at(step: int) -> torch.Tensor:
+        def batch_at(step: int) -> tuple[np.ndarray, np.ndarray]:
             rng = np.random.default_rng([self.seed, step, 1])
             views = [self.composer.window(rng, windows.SIDE, centred) for centred in is_egg]
-            classes = torch.from_numpy(is_egg).long().to(self.device)
-            return functional.cross_entropy(net(windows.window_batch(views, self.device)), classes)
+            return np.stack([windows.standardised(one) for one in views]), is_egg
 
-        schedule = Schedule(steps, 1e-3, self.seed, weight_decay=0)
-        return net, fit(net, loss_at, schedule, self.checkpoints / "windows.safetensors", self.identity, progress)
+        schedule, path = Schedule(steps, 1e-3, self.seed, weight_decay=0), self.checkpoints / "windows.safetensors"
+        loss_of = partial(windows.window_loss, net, self.device)
+        return net, fit(net, batch_at, loss_of, schedule, path, self.identity, progress)
 
 
-def scene_loss(net: network.DenseNetwork, scenes: Sequence[Scene], side: int, step: int, device: str) -> torch.Tensor:
-    inputs = [network.features(one.picture, net.colour) for one in scenes]
+def scene_batch(scenes: Sequence[Scene], side: int, step: int, colour: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The network's inputs and targets."""
+    inputs = [network.features(one.picture, colour) for one in scenes]
     inputs = [np.pad(one, [(0, side - one.shape[0]), (0, side - one.shape[1]), (0, 0)]) for one in inputs]
     wanted = [network.targets(side, one) for one in scenes]
     # In a small scene the network sees its own padding everywhere, which a whole field never shows.
@@ -85,8 +87,12 @@ def scene_loss(net: network.DenseNetwork, scenes: Sequence[Scene], side: int, st
     if step % 2:
         for at, one in enumerate(wanted):
             one[..., 3:] += np.array((at % 2, at % 4 // 2) * 2) * side
-    logits, boxes = net(network.as_batch(join(inputs), device))
-    return network.loss(logits, boxes, torch.from_numpy(join(wanted)).to(device))
+    return join(inputs), join(wanted)
+
+
+def scene_loss(net: network.DenseNetwork, device: str, batch: tuple[np.ndarray, np.ndarray]) -> torch.Tensor:
+    logits, boxes = net(network.as_batch(batch[0], device))
+    return network.loss(logits, boxes, torch.from_numpy(batch[1]).to(device))
 
 
 def _lures(scanner: Scanner, negatives: Sequence[np.ndarray]) -> list[CutOut]:

@@ -66,7 +66,7 @@ class DenseNetwork(nn.Module):
         fine = self.from_fine(fine) + _doubled(middle, fine)
         if self.from_hue:  # a short way, as the backbone has learned in grey
             fine = fine + self.from_hue(functional.avg_pool2d(x[:, CHANNELS:], STRIDE, ceil_mode=True))
-        out = self.out(self.head(fine)).permute(0, 2, 3, 1)
+        out = self.out(self.head(fine)).permute(0, 2, 3, 1).float()  # 16 bits cannot hold a box's place
         reach = out[..., -4:].clamp(max=3).exp() * 24
         centres = torch.from_numpy(cell_centres(*out.shape[1:3])).to(out.device)
         return out[..., :-4], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1)

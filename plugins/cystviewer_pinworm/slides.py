@@ -1,7 +1,6 @@
 """Scanning a whole slide, tile by tile."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from cystviewer.analysis.display import shown_region
 from cystviewer.analysis.regions import Tile, resized, tiles, whole
 from cystviewer.core import Image
+from cystviewer.core.ahead import ahead
 from cystviewer.models import Context
 from cystviewer_pinworm.dense import merged
 from cystviewer_pinworm.sightings import Sightings
@@ -52,24 +52,21 @@ def scan_slide(
         size = (max(1, round(one * glance / scale)) for one in picture.shape[1::-1])
         return None if is_blank(resized(picture, *size)) else picture
 
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(read, parts[0])
-        for at, (core, region) in enumerate(parts):
-            (part := context.part(at / len(parts), (at + 1) / len(parts))).progress(0)
-            picture = coming.result()
-            coming = reader.submit(read, parts[at + 1]) if at + 1 < len(parts) else coming
-            if picture is None:
-                blank += 1
-                continue
-            seen, pixel = scan(picture, part), np.subtract(region[2:], region[:2]) / picture.shape[1::-1]
-            boxes = seen.boxes * np.tile(pixel, 2) + region[:2] * 2
-            # Two tiles can disagree on which side of the seam a centre lies, so both keep it, and they are merged.
-            own = _within((boxes[:, :2] + boxes[:, 2:]) / 2, core, shortest / 4)
-            found.append(np.column_stack([boxes, seen.scores, seen.labels])[own])
-            rows, cols = np.nonzero(seen.heat > 0.05)
-            places = ((np.column_stack([cols, rows]) + 0.5) * seen.cell[::-1] + seen.margin) * pixel + region[:2]
-            inside = _within(places, core, 0)
-            np.maximum.at(heat, tuple((places[inside, ::-1] // cell).astype(int).T), seen.heat[rows, cols][inside])
+    pictures = ahead(read, parts)
+    for at, ((core, region), picture) in enumerate(zip(parts, pictures, strict=True)):
+        (part := context.part(at / len(parts), (at + 1) / len(parts))).progress(0)
+        if picture is None:
+            blank += 1
+            continue
+        seen, pixel = scan(picture, part), np.subtract(region[2:], region[:2]) / picture.shape[1::-1]
+        boxes = seen.boxes * np.tile(pixel, 2) + region[:2] * 2
+        # Two tiles can disagree on which side of the seam a centre lies, so both keep it, and they are merged.
+        own = _within((boxes[:, :2] + boxes[:, 2:]) / 2, core, shortest / 4)
+        found.append(np.column_stack([boxes, seen.scores, seen.labels])[own])
+        rows, cols = np.nonzero(seen.heat > 0.05)
+        places = ((np.column_stack([cols, rows]) + 0.5) * seen.cell[::-1] + seen.margin) * pixel + region[:2]
+        inside = _within(places, core, 0)
+        np.maximum.at(heat, tuple((places[inside, ::-1] // cell).astype(int).T), seen.heat[rows, cols][inside])
     if blank:
         context.note(f"{blank / len(parts):.0%} of the slide is blank glass, and was passed over.")
     table = _once(np.vstack(found), side, shortest / 2)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from cystviewer_pinworm import network
 from cystviewer_pinworm.crops import Cutter, quarter_turn
 from cystviewer_pinworm.detector import Detector
 from cystviewer_pinworm.fields import Field, digest, labels_of, look_for, read_fields
-from cystviewer_pinworm.fitting import SCENES_PER_STEP, scene_loss
+from cystviewer_pinworm.fitting import SCENES_PER_STEP, scene_batch, scene_loss
 from cystviewer_pinworm.looks import Look, look_of
 from cystviewer_pinworm.settings import PinwormSettings, TrainingSettings
 from cystviewer_pinworm.synthesis.scenes import Composer, Photos
@@ -49,18 +50,17 @@ def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
     net, cutter = _started(folder, before, look, settings.seed).to(context.device), Cutter(training, look.is_egg)
     composer = Composer(Photos([], [], []), settings.seed, min(400, steps)) if look.is_egg else None
 
-    def loss_at(step: int) -> torch.Tensor:
+    def batch_at(step: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([settings.seed, step])
         scenes = [composer.scene(rng, SIDE, network.TRAINED_LENGTHS) for _ in range(DRAWN_SCENES)] if composer else []
         scenes = [cutter.veiled(rng, one) if at % 4 else one for at, one in enumerate(scenes)]
         scenes += [cutter.scene(rng, SIDE) for _ in range(SCENES_PER_STEP - len(scenes))]
-        return scene_loss(net, scenes, SIDE, step, context.device)
+        return scene_batch(scenes, SIDE, step, net.colour)
 
     schedule = Schedule(steps, 1e-3 if look.labels == before.labels else 2e-3, settings.seed, weight_decay=0.03)
     identity, fitting = f"{parent.version} {look} {digest(training)}", context.part(0.04, 0.95)
-    losses = fit(
-        net, loss_at, schedule, job.checkpoints / "dense.safetensors", identity, fitting.progress, watch=context.loss
-    )
+    loss_of, checkpoint = partial(scene_loss, net, context.device), job.checkpoints / "dense.safetensors"
+    losses = fit(net, batch_at, loss_of, schedule, checkpoint, identity, fitting.progress, watch=context.loss)
     save_weights(net, weights := job.out / "dense.safetensors")
     kept = dict(values) if look.is_egg and before.is_egg else {"thresholds": {}}
     if "windows" in kept["thresholds"]:

@@ -1,15 +1,17 @@
 """The sliding window of Chaibutr et al. (Journal of Imaging 10(9):212, 2024)."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import torch
 from torch import nn
+from torch.nn import functional
 
 from cystviewer.analysis.regions import resized
 from cystviewer.core import WrongImageError
 from cystviewer.learning.backbones import ConvNorm
+from cystviewer.learning.gpu import batch_size, batches, inferring, to_host
 from cystviewer.learning.trunks import timm_trunk
 from cystviewer.models import Context
 from cystviewer_pinworm.network import as_batch
@@ -55,23 +57,26 @@ def classifier(name: str, context: Context | None = None) -> nn.Module:
     return WindowNetwork() if name == CNN else _Borrowed(name, context)
 
 
-def window_batch(windows: list[np.ndarray], device: str) -> torch.Tensor:
-    """Each window at the network's size, with its own brightness and contrast taken out."""
-    stack = np.stack([resized(window, SIDE, SIDE) for window in windows]).astype(np.float32)[..., None]
-    stack -= stack.mean(axis=(1, 2), keepdims=True)
-    return as_batch(stack / (stack.std(axis=(1, 2), keepdims=True) + 2), device)
+def standardised(window: np.ndarray) -> np.ndarray:
+    """(SIDE, SIDE, 1), with its own brightness and contrast taken out."""
+    values = resized(window, SIDE, SIDE).astype(np.float32)[..., None]
+    return (values - values.mean()) / (values.std() + 2)
 
 
-@torch.inference_mode()
-def scan(
-    network: nn.Module,
-    grey: np.ndarray,
-    egg_length: float,
-    threshold: float,
-    device: str,
-    memory_share: float,
-    progress: Callable[[float], None],
-) -> Sightings:
+def window_loss(network: nn.Module, device: str, batch: tuple[np.ndarray, np.ndarray]) -> torch.Tensor:
+    """Of standardised windows, and whether each is an egg."""
+    return functional.cross_entropy(network(as_batch(batch[0], device)), torch.from_numpy(batch[1]).long().to(device))
+
+
+def egg_chances(network: nn.Module, windows: Sequence[np.ndarray], context: Context) -> np.ndarray:
+    found, device = [], context.device
+    for some in batches(standardised, windows, batch_size(context, 4, 256), context):
+        with inferring(device):
+            found.append(to_host(network(as_batch(np.stack(some), device)).softmax(1)[:, 1]))
+    return np.concatenate(found)
+
+
+def scan(network: nn.Module, grey: np.ndarray, egg_length: float, threshold: float, context: Context) -> Sightings:
     """Score every window position. Each connected patch of high scores becomes one window-sized box."""
     side = min(round(egg_length), *grey.shape)
     step = max(1, round(side * STEP))
@@ -79,12 +84,7 @@ def scan(
     rows, cols = views.shape[:2]
     if rows * cols > MAX_WINDOWS:
         raise WrongImageError(f"needs {rows * cols:,} windows, over the limit of {MAX_WINDOWS:,}; use method=dense")
-    batch, scores = max(1, round((4 if device == "cpu" else 256) * memory_share)), []
-    for start in range(0, rows * cols, batch):
-        windows = [views[divmod(at, cols)] for at in range(start, min(start + batch, rows * cols))]
-        scores.append(network(window_batch(windows, device)).softmax(1)[:, 1].cpu().numpy())
-        progress((start + len(windows)) / (rows * cols))
-    heat = np.concatenate(scores).reshape(rows, cols)
+    heat = egg_chances(network, [one for row in views for one in row], context).reshape(rows, cols)
     found = _patches(heat, threshold, np.inf) + _patches(heat, WEAKEST, threshold)
     table = np.reshape(found, (-1, 3))
     starts = table[:, :2] * step

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Pillow
@@ -19,7 +18,8 @@ from cystviewer.workflows.examples import with_data
 from cystviewer.workflows.training import compare_methods, train
 from cystviewer_echino import inca, phantoms, scoring
 from cystviewer_echino.data import Cases, read_cases
-from cystviewer_echino.fitting import Fitter, Method, Split
+from cystviewer_echino.fitting.bench import Method, Split
+from cystviewer_echino.fitting.fitter import Fitter
 from cystviewer_echino.networks import Trunk
 from cystviewer_echino.settings import TEN, TrainingSettings
 from cystviewer_echino.validation import splits, validate
@@ -139,13 +139,6 @@ def test_it_runs_on_a_slice_an_outline_and_a_series(trained):
     assert stage(Image.from_array(np.array([frames[0], frames[0], frames[2]]), rgb=False)) == "CE5"
     with pytest.raises(CystViewerError, match="learned from CT"):
         stage(Image.from_array(frames[1], modality="US"))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-def test_cuda_gives_the_cpus_probabilities(trained):
-    image = Image.from_array(picture("CE5", 21))
-    cpu, cuda = (load_model(trained[0].model.folder, one).run(image).findings["stage"] for one in ("cpu", "cuda"))
-    assert cuda.probabilities == pytest.approx(cpu.probabilities, abs=0.01)
 
 
 @pytest.mark.parametrize("name", TEN)

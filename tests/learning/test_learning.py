@@ -12,19 +12,21 @@ def fitted(checkpoint, stop_at=2.0, identity="data"):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Linear(8, 1))
 
-    def loss_at(step):
-        x = torch.randn(16, 3)
+    def loss_of(size):
+        x = torch.randn(size, 3)
         return (network(x)[:, 0] - x.sum(1)).square().mean()
 
     def progress(done):
         if done >= stop_at:
             raise Cancelled
 
-    return network, loop.fit(network, loss_at, loop.Schedule(60, 0.05, 0), checkpoint, identity, progress)
+    return network, loop.fit(
+        network, lambda step: 16 + step % 3, loss_of, loop.Schedule(60, 0.05, 0), checkpoint, identity, progress
+    )
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_STEPS", 20)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0.01)
     whole, losses = fitted(tmp_path / "a")
     assert sum(losses[-10:]) < sum(losses[:10]) / 2
     with pytest.raises(Cancelled):

@@ -57,7 +57,7 @@ def test_each_path_equals_the_formula(path, chosen):
         pytest.skip("no CUDA GPU")
     for frame in (speckled(0)[1][90:140, 60:131], speckled(0)[1][:5, :9]):
         found = cpu.filtered(frame, chosen) if path == "compiled" else gpu.filtered(frame[None], chosen, path)[0]
-        assert found == pytest.approx(formula(frame, chosen), abs=0.1 if path == "cuda" else 0.002)
+        assert found == pytest.approx(formula(frame, chosen), abs=0.002)
 
 
 @pytest.mark.parametrize("blur", [(0, 0), (1, 1), (1.2, 2.5)])

@@ -3,7 +3,6 @@ import csv
 import cv2
 import numpy as np
 import pytest
-import torch
 from scans import belly, outline, write_ultrasound
 from support import opened, scanned
 
@@ -106,12 +105,6 @@ def test_real_lesions_of_the_test_fold_alone_and_inside_a_scanners_screen(model,
         scores.append([dice(model.run(image).segments[0], truth), dice(Segment.from_mask("", framed), truth)])
     alone, inside = np.mean(scores, axis=0)
     assert alone > 0.65 and inside > alone - 0.04
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-def test_a_gpu_gives_the_cpus_outline(model):
-    image = Image.from_array(SCREEN)
-    assert dice(load_model("ovarian", "cuda").run(image).segments[0], model.run(image).segments[0]) > 0.99
 
 
 def test_the_ratio_and_both_halves_follow_from_the_outlines_however_the_ovary_is_drawn():

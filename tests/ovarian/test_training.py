@@ -95,8 +95,7 @@ def test_the_default_recipe_adapts_the_model_to_a_readers_study(table, tmp_path,
     ).read_text("utf-8")
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(table, tmp_path, monkeypatch):
-    monkeypatch.setattr("cystviewer.learning.loop.CHECKPOINT_STEPS", 1)
+def test_a_stopped_run_resumes_to_the_same_weights(table, tmp_path):
     stop, model = threading.Event(), load_model("ovarian", "cpu")
     with pytest.raises(Cancelled):
         train(model, table, tmp_path / "a", QUICK, Context(lambda _, text: text == "fitting" and stop.set(), stop=stop))

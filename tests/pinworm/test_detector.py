@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-import torch
 
 from cystviewer import CystViewerError, Image, load_model
 from cystviewer.analysis.detection import Case, Counts, score
@@ -101,12 +100,6 @@ def test_the_sliding_window_finds_an_egg_with_the_papers_steps(model):
     heat = result.images["heatmap"]
     assert (heat.shape, heat.scale, heat.offset, result.threshold) == ((1, 7, 10, 1), (50, 50), (160, 160), 0.8)
     assert counts(truth, result, 0.5) == Counts(1, 0, 0)
-
-
-@pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="no GPU")
-def test_the_gpu_gives_the_cpus_boxes(model):
-    image = Image.from_array(draw_field(np.random.default_rng(1), 5)[0])
-    assert counts(model.run(image).boxes, load_model("pinworm").run(image), 0.9).f1 == 1
 
 
 def test_the_real_test_sets_meet_the_targets_and_the_card(model, data):

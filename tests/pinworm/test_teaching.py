@@ -158,7 +158,8 @@ def test_crops_are_exported_and_compared_and_the_winner_slides(tmp_path):
 @pytest.mark.parametrize("name", sorted(set(ARCHITECTURES.values())))
 def test_each_of_the_papers_networks_takes_a_step(name):
     net = windows.classifier(name).train()
-    net(windows.window_batch([looks.field("heavy dust", at)[0] for at in (0, 1)], "cpu"))[0, 1].backward()
+    crops = np.stack([windows.standardised(looks.field("heavy dust", at)[0]) for at in (0, 1)])
+    windows.window_loss(net, "cpu", (crops, np.array([0, 1]))).backward()
     assert next(net.parameters()).grad.any()
 
 

@@ -1,6 +1,7 @@
 """The `gtf` model."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -8,14 +9,15 @@ import numpy as np
 from pydantic import Field
 
 from cystviewer.core import Image, Result, WrongImageError
+from cystviewer.core.ahead import SPARE_THREADS, ahead
 from cystviewer.core.image import ArraySource
 from cystviewer.models import Card, Context, Job, Model, Settings
 
 if TYPE_CHECKING:
     from cystviewer_ovarian.gtf.weights import Filter
 
-GPU_PIXELS = 2**24
-"""At a time."""
+GPU_PIXELS = 2**21
+"""At a time, each with 16 of its neighbours. That takes about 1 GB."""
 WORTH_LOADING_TORCH = 2**24
 """Fewer pixels than this are done on the CPU before torch would have loaded."""
 
@@ -55,16 +57,24 @@ class Gtf(Model):
             return Result(images={"denoised": replace(image, name="denoised")}, notes=["No noise was found."])
         chosen, out = suited(noise, settings.iterations, settings.sigma), np.empty(image.shape, middle.dtype)
         device = _device(job.context, image)
-        batch = 1 if device == "cpu" else max(1, int(job.context.memory_share * GPU_PIXELS / middle[..., 0].size))
-        for start in range(0, len(out), batch):
-            job.context.progress(start / len(out))
-            pixels = np.stack([image.read(frame) for frame in range(start, min(start + batch, len(out)))])
-            before = _brightness(image, pixels)
-            values = pixels + ((_filtered(before, chosen, device) - before) * (-1 if image.inverted else 1))[..., None]
-            whole = out.dtype.kind in "iu"
-            out[start : start + batch] = (
-                values.round().clip(np.iinfo(out.dtype).min, np.iinfo(out.dtype).max) if whole else values
-            )
+        at_once = int(job.context.memory_share * GPU_PIXELS)
+        batch = 1 if device == "cpu" else max(1, at_once // middle[..., 0].size)
+        parts, threads = [np.s_[at : at + batch] for at in range(0, len(out), batch)], SPARE_THREADS * (device != "cpu")
+
+        def read(part: slice) -> tuple[slice, np.ndarray, np.ndarray]:
+            pixels = np.stack([image.read(frame) for frame in range(len(out))[part]])
+            return part, pixels, _brightness(image, pixels)
+
+        def changes() -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+            for part, pixels, before in ahead(read, parts, threads):
+                job.context.progress(part.start / len(out))
+                yield part, pixels, _filtered(before, chosen, device, 16 * at_once) - before
+
+        def write(done: tuple[slice, np.ndarray, np.ndarray]) -> None:
+            part, pixels, change = done
+            out[part] = _as_type(pixels + (-change if image.inverted else change)[..., None], out.dtype)
+
+        list(ahead(write, changes(), threads))
         denoised = replace(image, source=ArraySource(out, has_channels=True), name="denoised", path=None)
         return Result(images={"denoised": denoised}, notes=notes)
 
@@ -76,16 +86,20 @@ def _brightness(image: Image, pixels: np.ndarray) -> np.ndarray:
     )
 
 
+def _as_type(values: np.ndarray, kind: np.dtype) -> np.ndarray:
+    return values.round().clip(np.iinfo(kind).min, np.iinfo(kind).max) if kind.kind in "iu" else values
+
+
 def _device(context: Context, image: Image) -> str:
     small = np.prod(image.shape[:3]) < WORTH_LOADING_TORCH and "torch" not in sys.modules
     return "cpu" if context.wanted_device == "cpu" or (context.wanted_device == "auto" and small) else context.device
 
 
-def _filtered(frames: np.ndarray, chosen: "Filter", device: str) -> np.ndarray:
+def _filtered(frames: np.ndarray, chosen: "Filter", device: str, at_once: int) -> np.ndarray:
     if device == "cpu":
         from cystviewer_ovarian.gtf import cpu
 
         return cpu.filtered(frames[0], chosen)[None]
     from cystviewer_ovarian.gtf import gpu
 
-    return gpu.filtered(frames, chosen, device)
+    return gpu.filtered(frames, chosen, device, at_once)

@@ -1,0 +1,1 @@
+"""Fitting each kind of stager on some of the cases."""
