@@ -1,12 +1,11 @@
 """The Shapes layer that shows the reader's boxes and the open suggestions, and passes edits to the study."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from napari.layers import Shapes
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from cystviewer.analysis.detection import Outcome
@@ -15,102 +14,17 @@ from cystviewer.core import Box
 from cystviewer.core.result import confidence
 from cystviewer.study.records import Mark
 from cystviewer.study.review import Suggestion
-from cystviewer.ui.canvas import OURS, Canvas, assign
-from cystviewer.ui.layer_data import MINE, SUGGESTED, box_around, rectangle
+from cystviewer.ui.box_shapes import BoxShapes, Drawn
+from cystviewer.ui.canvas import Canvas
+from cystviewer.ui.layer_data import MINE, SUGGESTED, box_around
 from cystviewer.ui.loading import Shown
 from cystviewer.ui.session import Item, Session
+from cystviewer.ui.workers import Throttle
 
 OUTCOME_COLOURS = {"matched": "#0090ff", "missed": "#e000c0", "false": "#ff2020"}
 OUTCOME_SIGNS = {"matched": "=", "missed": "!", "false": "×"}
 SMALLEST_DRAWN = 3
 """A click with the drawing tool makes a shape too. Under this many pixels it is no box."""
-
-
-class Drawn(NamedTuple):
-    box: Box
-    text: str
-    colour: str
-    stressed: bool = False
-
-
-class BoxCanvas:
-    """One Shapes layer. Removing and adding one that has text can crash napari, so its data is swapped."""
-
-    def __init__(self, canvas: Canvas, name: str, anchor: str) -> None:
-        self._viewer, self._view, self._name, self._anchor = canvas.viewer, canvas.view, name, anchor
-        self.layer: Any = None
-        self._drawn: object = None
-
-    @property
-    def present(self) -> bool:
-        return self.layer in self._viewer.layers
-
-    @property
-    def as_drawn(self) -> bool:
-        """No edit has been taken from the layer since it was drawn."""
-        return self._drawn is not None
-
-    def create(self) -> None:
-        text = {"string": "{text}", "anchor": self._anchor, "size": 9, "color": MINE}
-        self.layer = Shapes(
-            name=self._name,
-            features=_features([]),
-            text=text,
-            face_color="transparent",
-            opacity=1,
-            edge_color=MINE,
-            **self._view.placement,
-        )
-        self.layer.metadata[OURS] = True
-        self._viewer.layers.append(self.layer)
-        self.forget()
-
-    def place(self) -> None:
-        if self.present:
-            assign(self.layer, self._view.placement)
-
-    def forget(self) -> None:
-        """The layer no longer holds what was last drawn."""
-        self._drawn = None
-
-    def draw(self, shown: Shown | None, drawn: Sequence[Drawn]) -> None:
-        layer, width = self.layer, max(shown.image.shape[1:3]) / 350 if shown else 1
-        if shown and shown.image.is_slide:  # it is looked at close up
-            width = float(np.median([max(one.box.width, one.box.height) for one in drawn] or [100])) / 45
-        turned = [
-            self._view.plane.to_view(np.insert(rectangle(one.box), 0, one.box.frame, axis=1))[:, 1:] for one in drawn
-        ]
-        if (state := (drawn, width, [one.tolist() for one in turned])) == self._drawn:
-            return
-        self._drawn = state
-        layer.selected_data = set()
-        # Each of these setters would redraw the layer, so their events are held back and it is redrawn once.
-        with layer.block_thumbnail_update(), layer.events.blocker_all(), layer.text.events.blocker_all():
-            layer.text.color = MINE
-            layer.data = [(_from_top_left(one), "rectangle") for one in turned]
-            layer.features = _features(drawn)
-            if drawn:
-                colours = [one.colour for one in drawn]
-                layer.edge_color = colours
-                layer.edge_width = [width * (2 if one.stressed else 1) for one in drawn]
-                layer.text.color = {"array": colours, "default": MINE}
-            layer.refresh_text()
-        layer.events.set_data()
-        assign(layer, {"current_edge_width": width})
-
-
-def _from_top_left(corners: np.ndarray) -> np.ndarray:
-    (top, left), (bottom, right) = corners.min(axis=0), corners.max(axis=0)
-    return np.array([(top, left), (bottom, left), (bottom, right), (top, right)])
-
-
-def _features(drawn: Sequence[Drawn]) -> dict[str, np.ndarray]:
-    return {
-        "number": np.arange(len(drawn)),
-        "label": np.array([one.box.label for one in drawn], object),
-        "text": np.array([one.text for one in drawn], object),
-        "suggested": np.array([one.colour == SUGGESTED for one in drawn], bool),
-    }
 
 
 def _drawn(item: Item, usual_label: str, current: bool) -> Drawn:
@@ -129,7 +43,7 @@ class BoxLayer(QObject):
     def __init__(self, canvas: Canvas, session: Session) -> None:
         super().__init__(session)
         self._canvas, self._session = canvas, session
-        self._boxes, self._scores = (BoxCanvas(canvas, "boxes", "upper_left"), BoxCanvas(canvas, "score", "lower_left"))
+        self._boxes, self._scores = (BoxShapes(canvas, "boxes", "upper_left"), BoxShapes(canvas, "score", "lower_left"))
         self._items: list[Item] = []
         self._shown: Shown | None = None
         self._updating = self._dragging = False
@@ -138,6 +52,8 @@ class BoxLayer(QObject):
         self.resting_mode = "select"
         self.outcomes: dict[str, list[Outcome]] = {}
         self._later = QTimer(self, singleShot=True, interval=0, timeout=self.draw)
+        self._zoomed = Throttle(self, 120, self._fit_lines)
+        canvas.viewer.scene.camera.events.zoom.connect(self._zoom_changed)
         canvas.image_coming.connect(self._place)
         canvas.image_changed.connect(self.draw)
         canvas.view.slice_changed.connect(self._draw_soon)
@@ -151,6 +67,16 @@ class BoxLayer(QObject):
     def _draw_soon(self) -> None:
         """Not from inside one of the layer's own events."""
         self._later.start()
+
+    def _zoom_changed(self) -> None:
+        self._zoomed.ask()
+
+    def _fit_lines(self) -> None:
+        if self._dragging:
+            self._zoomed.ask()
+        else:
+            self._boxes.fit_lines()
+            self._scores.fit_lines()
 
     def set_tool(self, mode: str) -> None:
         if self._session.shown and not self._canvas.image_layer:
@@ -182,7 +108,7 @@ class BoxLayer(QObject):
             # A suggestion that the gallery points at gets a heavier line. Handles, which would hide a small egg,
             # appear once it is clicked.
             held = current in clicked or isinstance(current, Mark)
-            self._boxes.draw(shown, [_drawn(item, usual, item == current) for item in self._items])
+            self._boxes.draw([_drawn(item, usual, item == current) for item in self._items])
             chosen = {at for at, item in enumerate(self._items) if held and item == current}
             if not (chosen and chosen <= self.layer.selected_data) and chosen != self.layer.selected_data:
                 self.layer.selected_data = chosen
@@ -198,7 +124,7 @@ class BoxLayer(QObject):
         """Draw a suggestion once, off screen. The first of each letter and line takes OpenGL long to prepare."""
         if self._shown and self._boxes.present:
             self._updating = True
-            self._boxes.draw(self._shown, [Drawn(Box(0, 0, 9, 9), "? 0.123456789 egg", SUGGESTED)])
+            self._boxes.draw([Drawn(Box(0, 0, 9, 9), "? 0.123456789 egg", SUGGESTED)])
             self.layer.selected_data = {0}
             self._canvas.viewer.screenshot(flash=False)
             self._shown = None
@@ -232,7 +158,7 @@ class BoxLayer(QObject):
             self._scores.create()
             self._canvas.viewer.layers.selection.active = self.layer
         if self._scores.present:
-            self._scores.draw(shown, drawn)
+            self._scores.draw(drawn)
             self._scores.layer.editable = False
 
     def _mode_changed(self) -> None:

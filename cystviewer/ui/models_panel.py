@@ -10,7 +10,7 @@ from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtWidgets import QSlider, QTextBrowser, QWidget
 
 from cystviewer.core import Image, Result
-from cystviewer.models import Context, Prepares, Section
+from cystviewer.models import Context, Inspects, Prepares, Section
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.results import result_sections
 from cystviewer.study.entry import Entry
@@ -35,6 +35,7 @@ class ModelsPanel(QWidget):
         super().__init__()
         self._session, self._canvas, self._boxes = session, canvas, boxes
         self._warm: set[LoadedModel] = set()
+        self._made_from: dict[tuple[Entry, LoadedModel], object] = {}
         self.chooser, self.details = (ModelChooser(prompted_too=False), QTextBrowser())
         self.scan_all = self._action(window, "Scan all", "F5", partial(self.scan, True))
         self.scan_all.setToolTip("Every image that this model has not scanned with these settings")
@@ -47,7 +48,7 @@ class ModelsPanel(QWidget):
         self.table.setToolTip("A table with a row for each of your segments in this study")
         self.wipe, self._wiping = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50), QWidget()
         self.wipe.setToolTip("The image is left of the line, and the model's picture right of it. H hides that.")
-        self.wipe.valueChanged.connect(lambda value: canvas.set_wipe(value / 100))
+        self.wipe.valueChanged.connect(lambda value: canvas.pictures.set_wipe(value / 100))
         column(row(label("Before | after"), self.wipe), inside=self._wiping).setContentsMargins(0, 0, 0, 0)
         self._wiping.hide()
         self._by_kind: dict[object, int] = {}
@@ -56,11 +57,13 @@ class ModelsPanel(QWidget):
         session.study_changed.connect(self._begin)
         column(self.chooser, buttons, self.improve, self._wiping, self.details, grows=self.details, inside=self)
         self.chooser.changed.connect(self._chosen)
+        self.chooser.edited.connect(canvas.pictures.check)
+        canvas.pictures.are_current = self._is_current
         session.entry_changed.connect(self._update)
         session.shown_changed.connect(self._suit_image)
         session.shown_changed.connect(self._prepare)
         session.model_task.busy_changed.connect(self._update)
-        canvas.result_changed.connect(self._describe)
+        canvas.pictures.result_changed.connect(self._describe)
         self._chosen()
 
     def _action(self, window: QWidget, text: str, key: str, call: Callable[[], None]) -> QAction:
@@ -75,10 +78,10 @@ class ModelsPanel(QWidget):
             review.model = self._session.model
             self._session.touch(*(one for one in review.study.entries.values() if len(one.models) > 1))
         self._by_kind[self._kind] = self.chooser.names.currentIndex()
-        self._canvas.shows_pictures = bool(
+        self._canvas.pictures.wanted = bool(
             self.chooser.model and self.chooser.model.model.finds in ("pictures", "findings")
         )
-        self._canvas.show_result()
+        self._canvas.pictures.load()
         self._update()
         self.suited.emit()
 
@@ -92,7 +95,18 @@ class ModelsPanel(QWidget):
             action.setEnabled(bool(self._session.entry) and fits and not self._session.model_task.busy)
 
     def _begin(self) -> None:
-        self._by_kind, self._kind = {}, ()
+        self._by_kind, self._kind, self._made_from = {}, (), {}
+
+    def _inputs(self, entry: Entry) -> object:
+        file = self._session.review and self._session.review.file(entry)
+        return file.pieces if file else (), self.chooser.form.values()
+
+    def _is_current(self, entry: Entry) -> bool:
+        """A picture of the reader's segments, such as a feature's map, holds while they and the settings do."""
+        model = self.chooser.model
+        if model and isinstance(model.model, Inspects):
+            return self._made_from.get((entry, model)) == self._inputs(entry)
+        return True
 
     def _suit_image(self) -> None:
         """For each kind of image: the user's choice, or else the model that suits the first of that kind best."""
@@ -135,6 +149,7 @@ class ModelsPanel(QWidget):
         if task.busy or not (model and review):
             return False
         settings = self.chooser.form.values() | (more or {})
+        inputs = {entry: self._inputs(entry) for entry in entries} if isinstance(model.model, Inspects) else {}
 
         def work(context: Context) -> str:
             scanned = failed = 0
@@ -147,6 +162,8 @@ class ModelsPanel(QWidget):
                     session.device = warm_up.settle(model)
                     self._warm.add(model)
                     task.post(session.say, "")
+                if one.result and inputs:
+                    self._made_from[one.entry, model] = inputs[one.entry]
                 notes.update(one.result.notes if one.result else ())
                 if one.result or one.error:
                     task.post(self._arrived, one.entry, one.error, one.result.notes if one.result else [])

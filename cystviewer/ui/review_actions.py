@@ -57,7 +57,7 @@ class ReviewActions(Actions):
         for signal in (session.shown_changed, session.work_changed, session.selection_changed, segments.changed):
             signal.connect(self._update)
         session.selection_changed.connect(self._show_selected_frame)
-        canvas.result_changed.connect(self._update)
+        canvas.pictures.result_changed.connect(self._update)
         canvas.image_changed.connect(self._show_selected_frame)
         self._update()
 
@@ -90,7 +90,7 @@ class ReviewActions(Actions):
         )
         for action, state in enabled.items():
             action.setEnabled(state)
-        self.heatmap.setChecked(self._canvas.shows_pictures)
+        self.heatmap.setChecked(self._canvas.pictures.wanted)
         self.reviewed.setChecked(bool(review and entry and review.state(entry) == "reviewed"))
         if showing and self._boxes.layer is not None:
             self._tool_changed(str(self._boxes.layer.mode))
@@ -206,8 +206,8 @@ class ReviewActions(Actions):
                 )
 
     def _toggle_heatmap(self) -> None:
-        self._canvas.shows_pictures = not self._canvas.shows_pictures
-        self._canvas.show_result()
+        self._canvas.pictures.wanted = not self._canvas.pictures.wanted
+        self._canvas.pictures.draw()
 
     def ask_reader(self, then: Callable[[], object] = lambda: None) -> ReaderDialog:
         def done(name: str) -> None:

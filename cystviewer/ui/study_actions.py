@@ -14,7 +14,6 @@ from cystviewer.study.review import Review
 from cystviewer.ui.exchange import Exchange
 from cystviewer.ui.session import Session
 from cystviewer.ui.watch import Watch
-from cystviewer.workflows import demo
 from cystviewer.workflows.consensus import consensus_reader, make_consensus
 from cystviewer.workflows.tally import Tally
 
@@ -82,9 +81,14 @@ class StudyActions(QObject):
             self._recent.addAction(str(path).replace("&", "&&"), partial(self.open, path))
 
     def open_demo(self) -> None:
-        folder = demo.default_folder()
+        def make(context: Context) -> Path:
+            from cystviewer.workflows import demo  # it loads pydicom, which the window's start does without
+
+            demo.make_demo(folder := demo.default_folder(), context)
+            return folder
+
         title = "Making the demo (the window may pause while the model loads)"
-        self._session.model_task.start(title, partial(demo.make_demo, folder), lambda _: self.open(folder))
+        self._session.model_task.start(title, make, self.open)
 
     def _toggle_blind(self) -> None:
         self._review.set_blind_to_models(not self._review.blind_to_models)

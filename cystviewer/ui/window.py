@@ -1,7 +1,13 @@
 """The standalone app: napari's window, with what a review needs in front."""
 
+# ruff: noqa: E402
+import sys
 from importlib.metadata import version
 from pathlib import Path
+
+# napari then draws shapes as it does without numba, whose compiling would stop the window for many seconds at the
+# first box after an install, and whose loading for a moment at every start.
+sys.modules.setdefault("napari.layers.shapes._accelerated_triangulate_numba", None)  # type: ignore[arg-type]
 
 import napari
 from napari.settings import get_settings
