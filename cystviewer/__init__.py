@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from cystviewer.core import Image as Image
     from cystviewer.core import Result as Result
     from cystviewer.core import Segment as Segment
+    from cystviewer.core import WrongImageError as WrongImageError
     from cystviewer.formats.images import open_image as open_image
     from cystviewer.formats.images import open_images as open_images
     from cystviewer.formats.masks.reading import open_segments as open_segments
     from cystviewer.models.registry import load_model as load_model
 
-_HOMES = dict.fromkeys(("Box", "Click", "CystViewerError", "Finding", "Image", "Result", "Segment"), "core") | {
+_HOMES = dict.fromkeys(
+    ("Box", "Click", "CystViewerError", "Finding", "Image", "Result", "Segment", "WrongImageError"), "core"
+) | {
     "open_image": "formats.images",
     "open_images": "formats.images",
     "open_segments": "formats.masks.reading",

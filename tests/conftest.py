@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import SPOTS, write_field
+from support import SPOTS, install, write_field
 
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -22,14 +22,10 @@ def own_home(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def toy_plugins(tmp_path_factory):
     """Installs the models of toy_models.py as a stranger's package would be."""
-    site = tmp_path_factory.mktemp("site")
-    (info := site / "toy_models-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: toy-models\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[cystviewer.models]\nspots = toy_models:Spots\neverything = toy_models:Everything\n"
-        "faulty = toy_models:Faulty\nbroken = no_such_module:Model\n"
+    models = {name.lower(): f"toy_models:{name}" for name in ("Spots", "Everything", "Faulty")}
+    sys.path.append(
+        str(install(tmp_path_factory.mktemp("site"), "toy_models", **models, broken="no_such_module:Model"))
     )
-    sys.path.append(str(site))
 
 
 @pytest.fixture(scope="session")

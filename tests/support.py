@@ -32,6 +32,15 @@ def write_field(path, spots=()):
     return path
 
 
+def install(site, package, **models):
+    """Registers models in that folder as pip would, for `sys.path`."""
+    (info := site / f"{package}-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1\n", "utf-8")
+    points = "".join(f"{name} = {target}\n" for name, target in models.items())
+    (info / "entry_points.txt").write_text(f"[cystviewer.models]\n{points}", "utf-8")
+    return site
+
+
 def spot(x, y, label="egg"):
     return Box(x, y, x + SIDE, y + SIDE, label=label)
 

@@ -1,6 +1,7 @@
 """Finding the installed models."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import entry_points
@@ -11,6 +12,7 @@ from cystviewer.core import CystViewerError, UsageError
 from cystviewer.models.card import Card, Manifest
 from cystviewer.models.contract import Model
 from cystviewer.models.loaded import LoadedModel, blaming_model
+from cystviewer.models.settings import Settings
 
 GROUP = "cystviewer.models"
 
@@ -52,12 +54,22 @@ def load_model(name: str | os.PathLike[str], device: str = "auto") -> LoadedMode
         plugin = str(name)
     if plugin not in installed.names:
         raise UsageError(f"There is no model '{plugin}'. Installed: {', '.join(model_names()) or 'none'}.")
+    return LoadedModel(str(name), plugin, made(plugin, installed[plugin].load, folder), device)
+
+
+def made(plugin: str, load: Callable[[], Any], folder: Path | None = None) -> Model:
+    """An instance of the class that `load` gives, with what the host cannot do without."""
     with blaming_model(plugin):
-        model = installed[plugin].load()(folder)
-        if not (isinstance(model, Model) and isinstance(model.card, Card)):
-            raise TypeError("its entry point must be a subclass of Model with a Card")
-        model.settings()
-    return LoadedModel(str(name), plugin, model, device)
+        if not (isinstance(kind := load(), type) and issubclass(kind, Model)):
+            raise TypeError("its entry point must name a subclass of Model")
+        model = kind(folder)
+        if not isinstance(getattr(model, "card", None), Card):
+            raise TypeError("it needs a `card`, which is a Card")
+        if not (isinstance(model.settings, type) and issubclass(model.settings, Settings)):
+            raise TypeError("its `settings` must be a subclass of Settings")
+        if lacking := [name for name, field in model.settings.model_fields.items() if field.is_required()]:
+            raise TypeError(f"its setting `{lacking[0]}` needs a default")
+    return model
 
 
 class Portable:
