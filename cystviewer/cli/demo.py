@@ -15,5 +15,5 @@ def demo(output: Output, folder: Path | None, device: str) -> Path:
     output.say(f"The study is in {folder}\n{demo_study.NOTICE}")
     for name, one in compared.items():
         record = {"model": name, "study": folder, "synthetic": True} | figures_of(one)
-        output.result(record, f"\n{name}, on synthetic images", sections_of(one)[:2])
+        output.result(record, f"{name}, on synthetic images", sections_of(one)[:2])
     return folder

@@ -15,7 +15,7 @@ from cystviewer.workflows.tally import Tally
 
 def _tally(output: Output, tally: Tally, text: str) -> None:
     output.problems(tally.problems)
-    output.result(asdict(tally) | {"problems": list(map(str, tally.problems))}, "\n".join([text, *tally.notes]))
+    output.result(asdict(tally) | {"problems": list(map(str, tally.problems))}, text, notes=tally.notes)
 
 
 def import_(

@@ -102,6 +102,15 @@ def demo(
 
 
 @app.command()
+def shortcut(remove: Annotated[bool, Option("--remove", help="Take them away again.")] = False) -> None:
+    """Add a shortcut to the desktop and to the menu."""
+    from cystviewer.cli.window import shortcut
+
+    with _errors():
+        shortcut(remove)
+
+
+@app.command()
 def info(
     path: Path,
     sort: Annotated[Literal["doubt", "mistakes"] | None, Option(help="Rank them by the models' stored runs.")] = None,
@@ -130,7 +139,7 @@ def run(
     model: ModelName,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, folders, or a CSV of Image and Mask.")],
     mask: Annotated[Path | None, Option(help="Segments to give the model.", metavar="FILE")] = None,
-    out: Annotated[Path | None, Option(help="Write the measurements to this CSV file.", metavar="FILE")] = None,
+    out: Annotated[Path | None, Option(help="A .csv file for a table, or a folder for the pictures.")] = None,
     reader: Annotated[str | None, Option(help="Whose segments. A table has everyone's without it.")] = None,
     settings: Sets = None,
     again: Annotated[bool, Option("--again", help="Also where it has run with these settings before.")] = False,
@@ -267,6 +276,9 @@ def compare(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None and sys.getfilesystemencoding() == "ascii":
+        # In the C locale, no other letter could be read in a name, and a study's files would go by other keys.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     arguments = sys.argv[1:] if arguments is None else arguments
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # under pythonw, where a download's progress bar would fail

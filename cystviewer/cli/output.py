@@ -8,15 +8,16 @@ from dataclasses import asdict
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Table
-from rich.text import Text
 
+from cystviewer.cli.tables import fitted
 from cystviewer.core import Result
 from cystviewer.models import Context, Section
 from cystviewer.models.context import Stopwatch
-from cystviewer.models.sections import cell_text
+
+INDENT = 2
 
 
 class Output:
@@ -27,32 +28,44 @@ class Output:
         self._err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._progress: Progress | None = None
 
-    def result(self, record: dict[str, Any], text: str = "", sections: Iterable[Section] = ()) -> None:
-        """The record for `--json`, else the text and sections."""
+    def result(
+        self, record: dict[str, Any], text: str = "", sections: Iterable[Section] = (), notes: Iterable[str] = ()
+    ) -> None:
+        """The record for `--json`. Otherwise the text, with its notes and sections indented under it."""
         if self._progress:
             self._progress.stop()
         if self.as_json:
             plain = to_jsonable_python(record, inf_nan_mode="null", fallback=_plain)
             print(json.dumps(plain), file=self._stdout, flush=True)
         else:
-            if text:
-                self._out.print(text, soft_wrap=True)
-            for section in sections:
-                self._section(section)
+            self._show(text, list(sections), notes)
         if self._progress:
             self._progress.start()
 
-    def _section(self, section: Section) -> None:
-        self._out.print(f"\n{section.title}", style="bold")
-        if section.text:
-            self._out.print(section.text)
-        if section.table:
-            table = Table(box=None, pad_edge=False)
-            for title in section.table[0]:
-                table.add_column(Text(str(title)), overflow="fold")
-            for row in section.table[1:]:
-                table.add_row(*(Text(cell_text(cell)) for cell in row))
-            self._out.print(table)
+    def _show(self, text: str, sections: list[Section], notes: Iterable[str]) -> None:
+        indent = INDENT if text else 0
+
+        def under(part: RenderableType, style: str = "") -> None:
+            self._out.print(Padding.indent(part, indent), style=style)
+
+        if text:
+            self._out.print(text, soft_wrap=True)
+        for note in notes:
+            self._out.print(f"{' ' * indent}Note: {note}", soft_wrap=True)
+        # A section of plots or pictures alone has nothing for a terminal.
+        shown = [one for one in sections if one.table or one.text or not (one.plots or one.pictures)]
+        for at, section in enumerate(shown):
+            if at:
+                self._out.print()
+            under(section.title, "bold")
+            if section.text:
+                under(section.text)
+            for part, table in enumerate(fitted(section.table, self._out.width - indent) if section.table else ()):
+                if part:
+                    self._out.print()
+                under(table)
+        if shown:
+            self._out.print()
 
     def say(self, text: str) -> None:
         self._err.print(text)

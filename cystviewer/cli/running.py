@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,8 @@ from cystviewer.study.review import Review, counted, review_by
 from cystviewer.study.study import Study
 from cystviewer.study.suggestions import stored_result
 from cystviewer.workflows import batch
-from cystviewer.workflows.scan import scan
+from cystviewer.workflows.pictures import PictureFolder
+from cystviewer.workflows.scan import Scanned, scan
 from cystviewer.workflows.targets import check_target
 from cystviewer.workflows.watching import POLL_SECONDS, Watcher
 
@@ -45,29 +47,47 @@ def run(
     model, settings = load_model(name, device), settings_in(pairs)
     findings = {one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings}
     model.model.settings.checked(settings, [one.name for one in model.model.questions])
-    if watch and (out or len(paths) > 1 or not paths[0].is_dir()):
-        raise UsageError("--watch takes one folder, and no --out.")
+    table = out if out and out.suffix.lower() == ".csv" else None
+    folder, listed = None if table else out, any(map(is_table, paths))
+    if folder and (listed or (folder.suffix and not folder.is_dir())):
+        raise UsageError(f"--out {out}: name a .csv file for a table or, for the pictures of images, a folder.")
+    if watch and (table or len(paths) > 1 or not paths[0].is_dir()):
+        raise UsageError("--watch takes one folder, and makes no table.")
 
     def through(study: Study, entries: list[Entry], context: Context) -> None:
-        """What was done before is printed as it is stored."""
+        """What was done before is printed as it is stored. Its pictures are a cache, so those are made anew."""
         review = review_by(study, reader) if reader else Review(study, default_reader())
-        for one in scan(review, entries, model, settings, context, mask=mask, findings=findings, skip_done=not again):
-            if result := one.result or (not one.error and stored_result(one.entry, model.name)):
-                _show(output, model, about(one.entry), one.entry.key, result)
-            else:
-                output.problems([one.error])
-                output.result(about(one.entry) | {"error": one.error})
+        pictures, skip_done = PictureFolder(folder, study, entries) if folder else None, not (again or folder)
+        for one in scan(review, entries, model, settings, context, mask=mask, findings=findings, skip_done=skip_done):
+            _report(output, model, one, pictures)
         say_where_saved(output, study)
 
-    with output.working("Measuring" if out else "Scanning") as own, on_cluster(scheduler, own) as context:
-        if out or any(map(is_table, paths)):
-            cases = _cases(output, model, paths, mask, out, reader, annotations)
-            _tabulate(output, model, batch.tabulate(cases, model, settings, out, context, findings), out)
+    with output.working("Measuring" if table else "Scanning") as own, on_cluster(scheduler, own) as context:
+        if table or listed:
+            cases = _cases(output, model, paths, mask, table, reader, annotations)
+            _tabulate(output, model, batch.tabulate(cases, model, settings, table, context, findings), table)
         elif watch:
             _watch(output, Study(paths[0], annotations), partial(through, context=context))
         else:
             for study in _studies(output, paths, annotations):
                 through(study, list(study.entries.values()), context)
+    if model.model.finds == "pictures" and not (out or listed):
+        output.say("Add --out DIR to get the pictures as files.")
+
+
+def _report(output: Output, model: LoadedModel, scanned: Scanned, pictures: PictureFolder | None) -> None:
+    entry, error, record = scanned.entry, scanned.error, about(scanned.entry)
+    result = scanned.result or (None if error else stored_result(entry, model.name))
+    if result and pictures:
+        try:
+            record["files"] = list(pictures.write(entry, result))
+        except FileError as failure:
+            result, error = None, str(failure)
+    if result:
+        _show(output, model, record, entry.key, result)
+    else:
+        output.problems([error])
+        output.result(record | {"error": error})
 
 
 def _watch(output: Output, study: Study, through: Callable[[Study, list[Entry]], None]) -> None:
@@ -93,8 +113,10 @@ def _studies(output: Output, paths: list[Path], annotations: Path | None) -> Ite
 
 
 def _show(output: Output, model: LoadedModel, record: dict[str, Any], name: str, result: Result) -> None:
-    sections = result_sections(result, model.model.report_sections(result))
-    output.result(record | result_record(result), f"{name}: {found_text(result)}", sections)
+    sections = result_sections(replace(result, notes=[]), model.model.report_sections(result))
+    lines = [f"{name}: {found_text(result)}", *(f"  Wrote {file}" for file in record.get("files", ()))]
+    lines += ["  It gave no picture to write."] * (record.get("files") == [])
+    output.result(record | result_record(result), "\n".join(lines), sections, result.notes)
 
 
 def _cases(

@@ -18,7 +18,7 @@ def score(
     with output.working("Scoring") as context:
         compared = scoring.compare(study, truth, predicted, threshold, context)
     output.problems(compared.problems)
-    output.result(figures_of(compared) | {"notes": compared.notes}, "\n".join(compared.notes), sections_of(compared))
+    output.result(figures_of(compared) | {"notes": compared.notes}, "", sections_of(compared), compared.notes)
 
 
 def figures_of(compared: scoring.Comparison) -> dict[str, Any]:

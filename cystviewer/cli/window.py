@@ -28,3 +28,12 @@ def open_window(path: Path | None, annotations: Path | None, reader: str | None)
     except ImportError as error:
         raise CystViewerError(f"The window cannot start: {error.__cause__ or error}") from error
     launch(path, annotations, reader)
+
+
+def shortcut(remove: bool) -> None:
+    from cystviewer.workflows.shortcut import add_shortcuts, remove_shortcuts
+
+    if not remove:
+        check_qt()  # a shortcut that fails has no terminal to say why
+    places = remove_shortcuts() if remove else add_shortcuts()
+    print("\n".join(f"{'Removed' if remove else 'Added'} {place}" for place in places) or "There is no shortcut.")

@@ -27,11 +27,16 @@ class _Blanked:
 
 def without_names(image: Image) -> Image:
     """An ultrasound that is blank outside its scan area. Any other image that says it has names in it is refused."""
+    return image if (area := nameless_area(image)) is None else replace(image, source=_Blanked(image, area))
+
+
+def nameless_area(image: Image) -> np.ndarray | None:
+    """The rows and columns that may be passed on, or None for all."""
     from cystviewer.formats.dicom.headers import tissue_regions
     from cystviewer.formats.dicom.series import series_of
 
     if not (image.burned_in and (series := series_of(image))):
-        return image
+        return None
     if image.modality != "US":
         raise FileError(series.path, "says that it has text such as a name in its pixels, so it is not passed on")
     within = np.zeros(image.shape[1:3], bool)
@@ -40,7 +45,7 @@ def without_names(image: Image) -> Image:
         within[y0 : y1 + 1, x0 : x1 + 1] = True
     if not (area := scan_area(image, within if within.any() else None)).any():
         raise FileError(series.path, "has no scan area that could be told from its text, so it is not passed on")
-    return replace(image, source=_Blanked(image, area))
+    return area
 
 
 def clean_copy(image: Image, frame: int) -> tuple[bytes, str]:

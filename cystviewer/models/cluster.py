@@ -10,11 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from cystviewer.core import CystViewerError
+from cachetools.func import ttl_cache
+
+from cystviewer.core import CystViewerError, UsageError
 from cystviewer.core.errors import blaming
 from cystviewer.models.context import Context
 
-CONNECT_SECONDS, AHEAD, PATIENCE = 10, 4, 10
+CONNECT_SECONDS, RECOUNT_SECONDS, AHEAD, PATIENCE = 10, 2, 4, 10
 _turn = threading.Lock()
 """A worker's threads take turns: they would share one model, and torch uses every core already."""
 
@@ -55,6 +57,7 @@ def _same(shared: _Shared) -> _Shared:
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
+        self._workers = ttl_cache(ttl=RECOUNT_SECONDS)(lambda: len(client.nthreads()))
 
     def each(
         self, work: Callable[[Any, Context], Any], items: Iterable[Any], count: int, context: Context
@@ -68,7 +71,7 @@ class Cluster:
         try:
             for item in items:
                 begun.append(None if item is None else client.submit(_on_worker, shared, _Piece(item), pure=False))
-                while begun and (begun[0] is None or len(begun) > AHEAD * max(1, len(client.nthreads()))):
+                while begun and (begun[0] is None or len(begun) > AHEAD * max(1, self._workers())):
                     yield self._outcome(begun.popleft(), context.part(done / count, done / count))
                     done += 1
             for at in range(done, done + len(begun)):
@@ -91,7 +94,7 @@ class Cluster:
                 except KilledWorker:
                     return CystViewerError("Each worker that tried it was lost, perhaps for want of memory.")
                 except TimeoutError:
-                    if waited % 600 == PATIENCE and not self._client.nthreads():
+                    if waited % 600 == PATIENCE and not self._workers():
                         context.note("Waiting for a worker to join the scheduler.")
         for note in notes:
             context.note(note)
@@ -104,7 +107,10 @@ def on_cluster(address: str | None, context: Context) -> Iterator[Context]:
     if not address:
         yield context
         return
-    from distributed import Client
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UsageError("--scheduler needs a further package on each machine: pip install distributed") from error
 
     with blaming(address, "no Dask scheduler answers"):
         where = (

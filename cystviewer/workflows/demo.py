@@ -1,15 +1,12 @@
 """A synthetic study with known truth, drawn by the installed models' own code."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 
-import tifffile
-
-from cystviewer.analysis.display import shown
-from cystviewer.core import FileError, Image, Result
+from cystviewer.core import FileError, Result
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.formats.dicom.writing import ct_files, ultrasound_bytes
+from cystviewer.formats.picture_writing import tiff_bytes
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.models.registry import list_models
@@ -69,14 +66,9 @@ def _write_cases(model: LoadedModel, folder: Path, context: Context) -> Iterator
             is_scan = case.image.modality == "US"
             if not (folder / (key := f"{case.name}.{'dcm' if is_scan else 'tif'}")).exists():
                 content = (
-                    ultrasound_bytes(case.image, f"Drawn {Path(key).stem}", NOTICE) if is_scan else _tiff(case.image)
+                    ultrasound_bytes(case.image, f"Drawn {Path(key).stem}", NOTICE)
+                    if is_scan
+                    else tiff_bytes(case.image, NOTICE)
                 )
                 write_atomically(folder / key, content, durable=False)
             yield key, case.truth
-
-
-def _tiff(image: Image) -> bytes:
-    _, row_mm, col_mm = image.spacing_mm
-    size = {"resolution": (10 / col_mm, 10 / row_mm), "resolutionunit": "CENTIMETER"} if row_mm and col_mm else {}
-    tifffile.imwrite(file := io.BytesIO(), shown(image), description=NOTICE, metadata=None, **size)  # type: ignore[arg-type]
-    return file.getvalue()

@@ -30,24 +30,29 @@ def write_file(out: Path, content: bytes) -> None:
     write_atomically(out, content)
 
 
+def claim_folder(out: Path) -> None:
+    """Mark a new or empty folder as holding exports. One with anyone's own files is refused."""
+    with blaming(out, "cannot be written"):
+        if not (out / EXPORT_MARKER).exists():
+            if out.exists() and any(out.iterdir()):
+                raise FileError(out, "is not empty; choose a new or empty folder")
+            write_atomically(out / EXPORT_MARKER, b"{}")
+
+
 def write_folder(out: Path, files: Iterator[tuple[str, bytes]]) -> None:
     """Into an empty folder, or in place of an earlier export whose files nobody has changed since."""
     marker, written = out / EXPORT_MARKER, {}
+    claim_folder(out)
     with blaming(out, "cannot be written"):
-        if marker.exists():
-            earlier = {out / name: time for name, time in json.loads(marker.read_bytes()).items()}
-            ours = [path for path in out.rglob("*") if path in earlier]
-            if changed := [path for path in ours if path.stat().st_mtime_ns != earlier[path]]:
-                raise FileError(changed[0], "was changed after the last export, so it is kept; choose another folder")
-            for path in ours:
-                path.unlink()
-            for folder in sorted(
-                {above for path in ours for above in path.parents if out in above.parents}, reverse=True
-            ):
-                if not any(folder.iterdir()):
-                    folder.rmdir()
-        elif out.exists() and any(out.iterdir()):
-            raise FileError(out, "is not empty; choose a new or empty folder")
+        earlier = {out / name: time for name, time in json.loads(marker.read_bytes()).items()}
+        ours = [path for path in out.rglob("*") if path in earlier]
+        if changed := [path for path in ours if path.stat().st_mtime_ns != earlier[path]]:
+            raise FileError(changed[0], "was changed after the last export, so it is kept; choose another folder")
+        for path in ours:
+            path.unlink()
+        for folder in sorted({above for path in ours for above in path.parents if out in above.parents}, reverse=True):
+            if not any(folder.iterdir()):
+                folder.rmdir()
         write_atomically(marker, b"{}")
         try:
             for name, content in files:

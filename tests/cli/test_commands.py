@@ -1,24 +1,7 @@
-import json
-
 import numpy as np
 import pytest
 from PIL import Image as Pillow
 from support import opened
-
-from cystviewer.cli.main import main
-
-
-@pytest.fixture
-def call(capsys):
-    """Gives the exit status, the records or text on standard output, and standard error."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as end:
-            main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        return end.value.code, [json.loads(line) for line in out.splitlines()] if "--json" in arguments else out, err
-
-    return run
 
 
 def test_run_names_a_bad_file_and_does_the_others(call, folder):
@@ -93,6 +76,7 @@ def test_train_prints_its_metrics(call, folder, tmp_path):
         "score {} --truth nobody --predicted spots",
         "train spots {} --out x",
         "report {} --out x.pdf",
+        "run gtf {} --out x.png",
         "scoer {}",
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import time
 
 import looks
@@ -97,3 +98,18 @@ def test_a_scheduler_that_is_not_there_is_a_plain_error(tmp_path, capsys):
     with pytest.raises(SystemExit, match="1"):
         main(["run", "pinworm", str(tmp_path), "--scheduler", str(tmp_path / "scheduler.json")])
     assert "no Dask scheduler answers" in capsys.readouterr().err
+
+
+def test_the_workers_are_not_counted_for_each_item(address, monkeypatch):
+    asked, nthreads = [], Client.nthreads
+    monkeypatch.setattr(Client, "nthreads", lambda client: asked.append(1) or nthreads(client))
+    with on_cluster(address, Context()) as context:
+        assert list(context.each(lambda item, _: -item, range(40))) == list(range(0, -40, -1))
+    assert len(asked) < 20
+
+
+def test_without_dask_the_message_says_what_to_install(folder, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", "spots", str(folder), "--scheduler", "scheduler.json"])
+    assert "pip install distributed" in capsys.readouterr().err
