@@ -13,6 +13,10 @@ def softmax(logits: np.ndarray, temperature: float = 1) -> np.ndarray:
     return raised / raised.sum(axis=-1, keepdims=True)
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+
+
 def best_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
     """The one that makes the true classes likeliest (Guo et al., 2017). It is kept near 1 where there are few cases."""
     tried = np.geomspace(0.3, 10, 120)

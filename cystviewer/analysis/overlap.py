@@ -15,6 +15,11 @@ def areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
+def oval_lengths(boxes: np.ndarray) -> np.ndarray:
+    """An ellipse half as wide as long has a box whose diagonal is 1.12 lengths, at any angle."""
+    return np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1) / 1.12
+
+
 def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The area that each of `a` shares with each of `b`."""
     sides = np.minimum(a[:, None, 2:], b[None, :, 2:]) - np.maximum(a[:, None, :2], b[None, :, :2])
