@@ -1,43 +1,23 @@
-"""Inputs and timing that the benchmarks share."""
+"""Timing that the benchmarks share."""
 
+import re
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-import tifffile
+Figures = dict[str, float]
+"""`seconds`, `MiB` at the peak, and any others by a name that ends with their unit."""
 
-from cystviewer_pinworm.synthesis.demo import EGG_PX, WIDTH, draw_field
-
-SIZE = (2448, 1920)
-"""The paper's field, in which an egg is 370 px long."""
-EGG = 370
-
-
-def fields(count: int, seed: int = 0, eggs: int = 1, size: tuple[int, int] = SIZE) -> Iterator[np.ndarray]:
-    """Drawn RGB fields with camera noise, no two alike. Those that lose an egg at the margin are drawn again."""
-    rng, zoom = np.random.default_rng(seed), EGG / EGG_PX * size[0] / SIZE[0]
-    width, height = (round(side / zoom) for side in size)
-    assert width <= WIDTH
-    grain = rng.integers(0, 6, (size[1], size[0], 3), np.uint8)
-    while count:
-        pixels, boxes = draw_field(rng, eggs)
-        if sum(box.x1 < width and box.y1 < height for box in boxes) >= min(eggs, 10):
-            count -= 1
-            yield cv2.add(cv2.resize(pixels[:height, :width], size, interpolation=cv2.INTER_CUBIC), grain)
-
-
-def write_fields(folder: Path, count: int, suffix: str, size: tuple[int, int] = SIZE, per_slide: int = 200) -> None:
-    """Twenty different fields in turn, each copy with a mark of its own."""
-    stock = list(fields(min(count, 20), seed=1, size=size))
-    for at in range(count):
-        pixels, path = stock[at % len(stock)], folder / f"slide {at // per_slide}" / f"field {at}{suffix}"
-        pixels[:8, :16] = np.unpackbits(np.array([at], ">u2").view(np.uint8))[:, None] * 255
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tifffile.imwrite(path, pixels) if suffix == ".tif" else cv2.imwrite(str(path), pixels[..., ::-1])
+# A program's peak memory starts from that of the process that runs it, so a small one does.
+_LAUNCHER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[2:], stdout=open(sys.argv[1], "wb"))
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)"""
 
 
 def seconds(call: Callable[..., Any], *arguments: Any, **options: Any) -> float:
@@ -46,9 +26,29 @@ def seconds(call: Callable[..., Any], *arguments: Any, **options: Any) -> float:
     return time.perf_counter() - start
 
 
-def median_ms(call: Callable[[Any], Any], inputs: Iterable[Any], warm_up: int = 3) -> float:
-    return statistics.median([seconds(call, one) for one in inputs][warm_up:]) * 1000
+def median_seconds(call: Callable[[Any], Any], inputs: Iterable[Any], warm_up: int = 3) -> float:
+    return statistics.median([seconds(call, one) for one in inputs][warm_up:])
 
 
-def show(name: str, value: float, unit: str, note: str = "") -> None:
-    print(f"{name:<62}{value:>10,.1f} {unit:<3} {note}", flush=True)
+def memory(key: str = "VmHWM") -> float:
+    """Of this process, in MiB: its peak, or with VmRSS what it holds now."""
+    return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def program(*arguments: object, printed: Path | str = "/dev/null", **options: Any) -> Figures:
+    """From its launch to its end. The memory is that of its largest process."""
+    command = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, (printed, *arguments))]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-1000:]}")
+    return dict(zip(("seconds", "MiB"), map(float, done.stdout.split()), strict=True))
+
+
+def cli(*arguments: object, **options: Any) -> Figures:
+    return program(sys.executable, "-m", "cystviewer", *arguments, **options)
+
+
+def middle(turns: Iterable[Figures]) -> Figures:
+    """The turn with the median time."""
+    ordered = sorted(turns, key=lambda one: one["seconds"])
+    return ordered[len(ordered) // 2]

@@ -1,6 +1,6 @@
 """The extractor's values against PyRadiomics', on random lesions with holes, islands, oblique axes and unequal spacing.
 
-python benchmarks/radiomics_agreement.py PYTHON_WITH_PYRADIOMICS [--cases 40] [--only GROUP] [--verbose]
+python -m benchmarks.radiomics_agreement PYTHON_WITH_PYRADIOMICS [--cases 40] [--only GROUP] [--verbose]
 """
 
 import argparse
@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import SimpleITK
-from radiomics_peer import Peer
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 import cystviewer
+from benchmarks.radiomics_peer import Peer
 from cystviewer_radiomics.extraction import extract
 from cystviewer_radiomics.maps import feature_map
 from cystviewer_radiomics.parameters import PRESETS, Parameters
@@ -133,12 +133,12 @@ def compare(peer: Peer, group: str, cases: int, folder: Path, verbose: bool) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python")
+    parser.add_argument("python", type=Path)
     parser.add_argument("--cases", type=int, default=40)
     parser.add_argument("--only", action="append")
     parser.add_argument("--verbose", action="store_true")
     given = parser.parse_args()
-    peer = Peer("radiomics", given.python)
+    peer = Peer("radiomics", str(given.python.absolute()))
     with tempfile.TemporaryDirectory() as folder:
         for group in given.only or ("original", "mri", "ct", "filters", "settings", "2D", "maps"):
             compare(peer, group, given.cases // (10 if group == "maps" else 1), Path(folder), given.verbose)

@@ -17,6 +17,9 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import ROOT
+from benchmarks.common import Figures, memory
+
 Run = Callable[[], dict[str, Any]]
 
 
@@ -24,24 +27,26 @@ class Peer:
     """The calling side."""
 
     def __init__(self, name: str, python: str) -> None:
-        # Without -I, radiomics.py in this folder would hide PyRadiomics.
-        command = [python, "-I", __file__, name]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        command, pipe = [python, "-m", __name__, name], subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=ROOT)
 
     def ask(self, **job: Any) -> dict[str, Any]:
         print(json.dumps(job, default=str), file=self._process.stdin, flush=True)
-        return json.loads(self._process.stdout.readline())
+        if "error" in (reply := json.loads(self._process.stdout.readline())):
+            raise RuntimeError(reply["error"])
+        return reply
 
 
-def timed(prepare: Callable[[], Run]) -> dict[str, float]:
-    """Medians of up to 9 runs or 2 seconds, each on files that are opened anew, so that nothing is remembered."""
+def timed(prepare: Callable[[], Run]) -> Figures:
+    """Medians of up to 15 runs or 1 second, each on files that are opened anew, so that nothing is remembered."""
     times: list[tuple[float, float]] = []
-    while len(times) < 9 and sum(whole for whole, _ in times) < 2:
+    while len(times) < 15 and sum(whole for whole, _ in times) < 1:
         start = time.perf_counter()
         run, read = prepare(), time.perf_counter()
         run()
         times.append((time.perf_counter() - start, time.perf_counter() - read))
-    return dict(zip(("from files", "in memory"), map(statistics.median, zip(*times, strict=True)), strict=True))
+    whole, in_memory = map(statistics.median, zip(*times, strict=True))
+    return {"seconds": in_memory, "with reading the files, ms": whole * 1000}
 
 
 def like_pyradiomics(module: str, job: dict[str, Any]) -> Callable[[], Run]:
@@ -58,8 +63,8 @@ def like_pyradiomics(module: str, job: dict[str, Any]) -> Callable[[], Run]:
         }
 
     def prepare() -> Run:
-        for memory in ("_preprocess_cache", "_preprocess_cache_order", "_discretization_cache"):  # flash-radiomics'
-            getattr(extractor, memory, []).clear()
+        for kept in ("_preprocess_cache", "_preprocess_cache_order", "_discretization_cache"):  # flash-radiomics'
+            getattr(extractor, kept, []).clear()
         image, mask = (SimpleITK.ReadImage(job[key]) for key in ("image", "mask"))
         return partial(maps if job.get("maps") else extractor.execute, image, mask)
 
@@ -111,7 +116,7 @@ def pictologics(job: dict[str, Any]) -> Callable[[], Run]:
 def answer(name: str, job: dict[str, Any]) -> dict[str, Any]:
     prepare = pictologics(job) if name == "pictologics" else like_pyradiomics(name, job)
     if job.get("timed"):
-        return timed(prepare)
+        return timed(prepare) | {"MiB": memory()}
     return {"features": {key: np.asarray(one).tolist() for key, one in prepare()().items()}}
 
 
@@ -123,6 +128,6 @@ if __name__ == "__main__":
         for line in sys.stdin:
             try:
                 reply = answer(sys.argv[1], json.loads(line))
-            except Exception as error:  # noqa: BLE001 - the caller compares refusals too
+            except Exception as error:  # noqa: BLE001 - the caller raises it
                 reply = {"error": f"{type(error).__name__}: {error}"}
             print(json.dumps(reply), file=answers, flush=True)

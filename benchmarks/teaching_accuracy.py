@@ -1,18 +1,19 @@
 """What teaching the detector achieves: on three new looks, and on BCCD's blood cells, which need CYSTVIEWER_DATA.
 
-PYTHONPATH=tests python benchmarks/teaching.py [looks] [white] [all] [--split val]
+python -m benchmarks.teaching_accuracy [looks] [white] [all] [--split val]
 """
 
 import argparse
 import os
-import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import looks
-from common import seconds, show
 
+from benchmarks.common import seconds
+from benchmarks.feature import data
+from benchmarks.features.training import blood_smears
 from cystviewer import load_model, open_image
 from cystviewer.analysis.detection import Case, score
 from cystviewer.formats.boxes import voc
@@ -32,17 +33,14 @@ def new_looks(folder: Path) -> None:
         looks.review_as(review, truth)
         took = seconds(improve, old, review, Context())
         before, after = (looks.errors(one, look, 60) for one in (old, load_model(workshop(review, old))))
-        show(f"{look}: 20 fields", took, "s", f"of {before[0]} eggs, missed and false {before[1:]} → {after[1:]}")
+        print(f"{look}, {took:.0f} s: of {before[0]} eggs, missed and false {before[1:]} → {after[1:]}", flush=True)
 
 
 def blood(folder: Path, count: int | None, labels: str, split: str) -> None:
-    root = Path(os.environ["CYSTVIEWER_DATA"]) / "eggs/bccd"
+    root = data("eggs/bccd")
     names = {one: (root / f"ImageSets/Main/{one}.txt").read_text().split() for one in ("train", split)}
-    (data := folder / f"set {count}").mkdir()
-    for name in names["train"][:count]:
-        for file in (f"JPEGImages/{name}.jpg", f"Annotations/{name}.xml"):
-            shutil.copy(root / file, data)
-    took = seconds(train, load_model("pinworm"), data, out := folder / f"model {count}", {"labels": labels}, Context())
+    out = folder / f"model {count}"
+    took = seconds(train, load_model("pinworm"), blood_smears(count), out, {"labels": labels}, Context())
     model, cases = load_model(out), []
     for name in names[split]:
         result = model.run(open_image(root / f"JPEGImages/{name}.jpg"))
@@ -58,7 +56,7 @@ def blood(folder: Path, count: int | None, labels: str, split: str) -> None:
     ]
     scores, each = score(cases), {label: round(float(one.mean()), 3) for label, one in score(cases).curves.items()}
     note = f"white cells {score(white).counts[0.5]} at {result.threshold}; AP50 {scores.ap50:.3f} {each}"
-    show(f"{labels or 'All classes'} from {len(names['train'][:count])} images", took, "s", note)
+    print(f"{labels or 'All classes'} from {len(names['train'][:count])} images, {took:.0f} s: {note}", flush=True)
 
 
 if __name__ == "__main__":
@@ -68,8 +66,9 @@ if __name__ == "__main__":
     )
     parser.add_argument("--split", default="test")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as os.environ["CYSTVIEWER_HOME"]:
-        scratch = Path(os.environ["CYSTVIEWER_HOME"])
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"CYSTVIEWER_HOME": home, "BENCHMARK_INPUTS": home}
+        scratch = Path(home)
         for part in given.parts:
             new_looks(scratch) if part == "looks" else blood(
                 scratch, *{"white": (50, "WBC"), "all": (None, "")}[part], given.split
