@@ -287,10 +287,10 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # spares the exit a last search through numba's or torch's objects
     command = typer.main.get_command(app)
-    app(_command_first(arguments, command.commands), prog_name="cystviewer")  # type: ignore[attr-defined]
+    app(command_first(arguments, command.commands), prog_name="cystviewer")  # type: ignore[attr-defined]
 
 
-def _command_first(arguments: list[str], commands: Container[str]) -> list[str]:
+def command_first(arguments: list[str], commands: Container[str]) -> list[str]:
     """`--json` and `--annotations` may stand before the command, and a path alone means `open`."""
     at = 0
     while arguments[at : at + 1] in (["--json"], ["--annotations"]):
