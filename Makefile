@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PYTHON312 ?= $(shell command -v python3.12)
 BIN := .venv/bin
 # napari needs OpenGL, so on Linux the tests run on a virtual screen.
 SCREEN := $(if $(filter Linux,$(shell uname)),xvfb-run -a -s "-screen 0 1366x768x24")
@@ -22,18 +23,9 @@ test: .venv/tools display-packages
 	$(BIN)/npe2 validate cystviewer --imports
 	OMP_NUM_THREADS=1 $(SCREEN) $(BIN)/pytest -n 2 --dist loadgroup
 
-benchmark: .venv/tools .venv/peers .venv/pyradiomics display-packages
-	PYTHONPATH=.venv/peers YOLO_OFFLINE=1 $(BIN)/python benchmarks/detector.py
-	$(SCREEN) $(BIN)/python benchmarks/window.py
-	$(BIN)/python benchmarks/command_line.py
-	$(BIN)/python benchmarks/ultrasound.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/dicom.py
-	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/outlining.py
-	$(BIN)/python benchmarks/staging.py
-	PYTHONPATH=tests $(SCREEN) $(BIN)/python benchmarks/whole_slides.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/teaching.py
-	$(if $(CYSTVIEWER_DATA),$(BIN)/python benchmarks/radiomics.py .venv/pyradiomics/bin/python)
-	$(BIN)/python benchmarks/radiomics_agreement.py .venv/pyradiomics/bin/python
+benchmark: .venv/tools .venv/peers .venv/pyradiomics .venv/flash-radiomics $(if $(PYTHON312),.venv/pictologics) \
+		display-packages
+	$(SCREEN) $(BIN)/python -m benchmarks $(FEATURES)
 
 # Ultralytics is a yardstick and no dependency, so it stays out of the environment.
 .venv/peers: | $(BIN)/pip
@@ -44,6 +36,15 @@ benchmark: .venv/tools .venv/peers .venv/pyradiomics display-packages
 	$(PYTHON) -m venv $@
 	$@/bin/pip install numpy setuptools wheel
 	$@/bin/pip install --no-build-isolation pyradiomics==3.0.1 scipy
+
+.venv/flash-radiomics:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install flash-radiomics
+
+# Pictologics needs Python 3.12, and is left out without it.
+.venv/pictologics:
+	$(PYTHON312) -m venv $@
+	$@/bin/pip install pictologics SimpleITK
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
