@@ -1,5 +1,6 @@
 """A model's settings: declared once, for the form, the command line, validation and the record."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -67,3 +68,16 @@ class Settings(BaseModel):
                 )
             )
         return settings
+
+
+def listed(text: str) -> list[str]:
+    """The different names in a setting that has commas between them."""
+    return list(dict.fromkeys(one.strip() for one in text.split(",") if one.strip()))
+
+
+def chosen_methods(text: str, known: Sequence[str]) -> list[str]:
+    """Those of the known ones that a setting lists, in any letter case."""
+    names = listed(re.sub("[_+]", "-", re.sub(r"\s", ",", text.casefold())))
+    if wrong := [one for one in names if one not in known]:
+        raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(known)}.")
+    return names
