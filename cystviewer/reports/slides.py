@@ -112,7 +112,9 @@ def _details(review: Review, summary: SlideSummary) -> Section:
         if earlier is not summary.signature:
             text.append(f"No longer stands: '{earlier.result}', signed by {summary.reader} on {_when(earlier)}.")
     files = [document.value for entry in entries for document in list(entry.models.values())]
-    if models := sorted({f"{file.author} (version {file.run.version})" for file in files if file.run}):
+    if models := sorted(
+        {f"{file.author} (version {file.run.version})" for file in files if file.run and file.run.is_scan}
+    ):
         text.append(f"Scanned by {', '.join(models)}.")
     pictures = list(islice(_pictures(review, summary), PICTURES_PER_SLIDE))
     if len(pictures) < summary.counts.total():

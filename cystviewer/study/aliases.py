@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from cystviewer.core import FileError
 from cystviewer.study.entry import Entry
+from cystviewer.study.naming import known_names, named_part
 from cystviewer.study.study import Study
 
 
@@ -14,21 +15,42 @@ def aliases(study: Study, entries: Iterable[Entry], assign: bool = True) -> dict
     for entry in entries if assign or study.home.settings.value.aliases else ():
         with suppress(FileError):
             fingerprints[entry] = entry.identity.fingerprint
-    stored = dict(study.home.settings.value.aliases)
-    if assign and (new := [entry for entry, fingerprint in fingerprints.items() if fingerprint not in stored]):
-        known = aliases(study, (entry for entry in study.entries.values() if entry.patient), assign=False)
-        patients = {entry.patient: alias.partition("_")[0] for entry, alias in known.items() if "_" in alias}
-        used = {alias.partition("_")[0] for alias in stored.values() if "_" in alias}
-        for entry in new:
-            if entry.patient and entry.patient not in patients:
-                used.add(patients.setdefault(entry.patient, f"patient{len(used) + 1:03}"))
-            name = f"image{len(stored) + 1:04}"
-            stored.setdefault(fingerprints[entry], f"{patients[entry.patient]}_{name}" if entry.patient else name)
-        study.extend("aliases", stored.items())
+    if assign and set(fingerprints.values()) - _stored(study).keys():
+        study.autosave.take_in(study.home.settings)  # another window may have given out numbers
+        _assign(study, fingerprints)
+    stored = _stored(study)
     return {entry: stored[fingerprint] for entry, fingerprint in fingerprints.items() if fingerprint in stored}
 
 
+def _stored(study: Study) -> dict[str, str]:
+    return dict(study.home.settings.value.aliases)
+
+
+def _assign(study: Study, fingerprints: dict[Entry, str]) -> None:
+    """A folder that could be named after a person counts as one patient's."""
+    stored, known = _stored(study), known_names(study)
+    whose = {
+        entry: owner
+        for entry in study.entries.values()
+        if (owner := entry.patient or named_part(entry, known)) and owner != entry.key.removesuffix(entry.ref.tag)
+    }
+    patients = {whose[one]: patient_alias(alias) for one, alias in aliases(study, whose, False).items() if "_" in alias}
+    used = {patient_alias(alias) for alias in stored.values() if "_" in alias}
+    for entry, fingerprint in fingerprints.items():
+        if fingerprint not in stored:
+            if (owner := whose.get(entry)) and owner not in patients:
+                used.add(patients.setdefault(owner, f"patient{len(used) + 1:03}"))
+            name = f"image{len(stored) + 1:04}"
+            stored[fingerprint] = f"{patients[owner]}_{name}" if owner else name
+    study.extend("aliases", stored.items())
+
+
+def patient_alias(alias: str) -> str:
+    return alias.partition("_")[0]
+
+
 def public_names(study: Study, entries: list[Entry]) -> dict[Entry, str]:
-    """An alias for each DICOM image, whose folders are often named after patients, and its path for any other."""
-    hidden = aliases(study, (entry for entry in entries if entry.ref.series))
-    return {entry: hidden.get(entry, "unreadable") if entry.ref.series else entry.key for entry in entries}
+    """An alias for each DICOM image and for any other whose path could hold a name. The rest keep their paths."""
+    known = known_names(study)
+    private = dict.fromkeys((one for one in entries if one.ref.series or named_part(one, known)), "unreadable")
+    return {entry: entry.key for entry in entries} | private | aliases(study, private)

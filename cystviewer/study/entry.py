@@ -1,6 +1,8 @@
 """One image of a study."""
 
+import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from cystviewer.formats.references import ImageRef
@@ -68,6 +70,7 @@ class Entry:
         return self.known
 
 
+@lru_cache
 def author_key(name: str) -> str:
     """`AB` and `ab` are one reader."""
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()

@@ -115,9 +115,8 @@ class Outlining:
 
         def edit(file: ReaderFile) -> ReaderFile:
             kept = (one for one in file.pieces if one.outline != outline.id or one.slab not in pieces)
-            others = (one for one in file.outlines if one.id != outline.id)
-            outlines = file.outlines if outline in file.outlines else (*others, outline)
-            return replace(file, outlines=outlines, pieces=(*kept, *added))
+            outlines = [one for one in file.outlines if one.id != outline.id or one == outline]
+            return replace(file, outlines=tuple(dict.fromkeys([*outlines, outline])), pieces=(*kept, *added))
 
         return edit
 

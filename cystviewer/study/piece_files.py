@@ -1,5 +1,6 @@
 """The files of a store's mask pieces. Each is written before the file that names it."""
 
+import os
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,8 +16,13 @@ from cystviewer.study.pieces import Packed
 CACHE_BYTES = 256 * 2**20
 
 
+def _lineage(document: str) -> str:
+    """A file that continues a damaged one shares its pieces."""
+    return document.partition("+")[0]
+
+
 def _path(place: Path, document: str, name: str) -> Path:
-    author, _, image = document.partition("+")[0].rpartition("/images/")
+    author, _, image = _lineage(document).rpartition("/images/")
     return place / author / "masks" / image / f"{Path(name).name}.npz"
 
 
@@ -30,34 +36,43 @@ class PieceFiles:
         self._lock = threading.Lock()
 
     def add(self, document: str, piece: Packed) -> str:
-        self._unwritten[document.partition("+")[0], piece.name] = piece
+        self._unwritten[_lineage(document), piece.name] = piece
         return piece.name
 
     def get(self, places: Sequence[Path], document: str, name: str) -> Packed:
         with self._lock:
-            piece = self._unwritten.get((document.partition("+")[0], name)) or self._cache.get(name)
+            piece = self._unwritten.get((_lineage(document), name)) or self._cache.get(name)
         if piece is None:
             paths = [_path(place, document, name) for place in places]
-            with blaming(path := next((one for one in paths if one.is_file()), paths[0]), "a mask cannot be read"):
-                self._remember(name, piece := Packed.from_bytes(path.read_bytes()))
+            with blaming(path := next(filter(os.path.isfile, paths), paths[0]), "a mask cannot be read"):
+                if (piece := Packed.from_bytes(path.read_bytes())).name != name:
+                    raise ValueError("its content is not the one that it is named after")
+            self._remember(name, piece)
         return piece
 
     def _remember(self, name: str, piece: Packed) -> None:
         with self._lock, suppress(ValueError):  # one that is larger than the cache is read each time
             self._cache[name] = piece
 
-    def write(self, places: Sequence[Path], document: str, names: Iterable[str], durable: bool = True) -> None:
-        """Into the first place, from memory or from the others."""
+    def write(
+        self, places: Sequence[Path], document: str, names: frozenset[str], there: frozenset[str], durable: bool = True
+    ) -> None:
+        """Into the first place: those that were made anew, and from the other places those that are not `there`."""
         for name in names:
+            fresh = self._unwritten.get(key := (_lineage(document), name))
+            if name in there and not fresh:
+                continue
+            existed = (path := _path(places[0], document, name)).is_file()
             try:
-                piece = self.get(places, document, name)
+                piece = fresh or self.get(places, document, name)
             except FileError:  # an older one on a share that is away, which must not hold up the new ones
                 continue
-            if not (path := _path(places[0], document, name)).is_file():
+            if fresh or not existed:
                 write_atomically(path, piece.to_bytes(), durable=durable)
-                self._written.setdefault(document.partition("+")[0], {})[path] = name
+            if not existed:
+                self._written.setdefault(_lineage(document), {})[path] = name
             self._remember(name, piece)
-            self._unwritten.pop((document.partition("+")[0], name), None)
+            self._unwritten.pop(key, None)
 
     def delete(self, place: Path, document: str, names: Iterable[str]) -> None:
         for name in names:
@@ -65,11 +80,11 @@ class PieceFiles:
                 _path(place, document, name).unlink()
 
     def has_written(self, document: str) -> bool:
-        return document.partition("+")[0] in self._written
+        return _lineage(document) in self._written
 
     def sweep(self, document: str, named: frozenset[str]) -> None:
         """Delete what this program wrote and no longer names. Another window may still be showing older pieces."""
-        for path, name in self._written.pop(document.partition("+")[0], {}).items():
+        for path, name in self._written.pop(_lineage(document), {}).items():
             if name not in named:
                 with suppress(OSError):
                     path.unlink()

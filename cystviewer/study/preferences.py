@@ -38,9 +38,11 @@ class Preferences(BaseModel):
         except (OSError, ValidationError):
             return cls()
 
-    def save(self) -> None:
+    def save(self) -> bool:
         with suppress(FileError):
             write_atomically(data_folder() / "preferences.json", self.model_dump_json(indent=1).encode())
+            return True
+        return False
 
     @classmethod
     def remember(cls, name: str, value: Any) -> None:

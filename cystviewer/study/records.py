@@ -8,11 +8,15 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from pydantic import AwareDatetime, ConfigDict, with_config
+
 from cystviewer.core import Box, Finding, Question, Region
 
 FORMAT = 1
 State = Literal["to do", "in progress", "reviewed"]
 SlideResult = Literal["positive", "no eggs seen", "unsatisfactory"]
+_EXACT = ConfigDict(extra="forbid", allow_inf_nan=False)
+"""A field whose name was damaged must not pass for an empty one, which the next save would make it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +88,7 @@ class Ruler:
     end: tuple[float, float, float]
 
 
+@with_config(_EXACT)
 @dataclass(frozen=True, slots=True)
 class ReaderFile:
     author: str
@@ -102,9 +107,12 @@ class ReaderFile:
     format: int = FORMAT
 
     @property
+    def work(self) -> tuple[tuple[object, ...], ...]:
+        return self.marks, self.verdicts, self.outlines, self.pieces, self.segment_verdicts, self.answers, self.rulers
+
+    @property
     def state(self) -> State:
-        work = self.marks, self.verdicts, self.outlines, self.pieces, self.segment_verdicts, self.answers, self.rulers
-        return "reviewed" if self.reviewed else "in progress" if any(work) else "to do"
+        return "reviewed" if self.reviewed else "in progress" if any(self.work) else "to do"
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +130,7 @@ class StoredSegment:
 class Run:
     version: str
     settings: dict[str, Any]
-    time: datetime
+    time: AwareDatetime
     labels: tuple[str, ...] = ()
     """What the model can find."""
     threshold: float = 0.0
@@ -133,8 +141,17 @@ class Run:
     measurements: tuple[dict[str, Any], ...] = ()
     notes: tuple[str, ...] = ()
     plugin: str = ""
+    seeks_boxes: bool | None = None
+
+    @property
+    def is_scan(self) -> bool:
+        """The image was searched for boxes. A run that does not say so is judged by what it gave."""
+        if self.seeks_boxes is not None:
+            return self.seeks_boxes
+        return bool(self.boxes or (self.labels and not (self.segments or self.findings or self.measurements)))
 
 
+@with_config(_EXACT)
 @dataclass(frozen=True, slots=True)
 class ModelFile:
     author: str
@@ -159,7 +176,7 @@ class Coverage:
 @dataclass(frozen=True, slots=True)
 class Signature:
     result: SlideResult
-    time: datetime
+    time: AwareDatetime
     coverage: Coverage
     boxes: int
     fields_digest: str
@@ -168,6 +185,7 @@ class Signature:
     note: str = ""
 
 
+@with_config(_EXACT)
 @dataclass(frozen=True, slots=True)
 class SlideFile:
     author: str
@@ -190,6 +208,7 @@ class Calibration:
         return f"{self.microscope} {self.objective} ({self.um_per_pixel:.4g} µm per pixel)"
 
 
+@with_config(_EXACT)
 @dataclass(frozen=True, slots=True)
 class StudyFile:
     labels: tuple[str, ...] = ()

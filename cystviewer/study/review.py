@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cystviewer.study.store import Document
 from cystviewer.study.study import Study
 
 SAME_OBJECT_IOU = 0.5
+T = TypeVar("T")
 Edit = Callable[[ReaderFile], ReaderFile]
 
 
@@ -51,12 +52,26 @@ class Review:
         self.model = ""
         """The one that she has chosen."""
         self.on_change: Callable[[list[Entry]], None] = lambda entries: None
+        self._memo: dict[Entry, tuple[object, dict[object, Any]]] = {}
         self._undo: list[list[_Change]] = []
         self._redo: list[list[_Change]] = []
 
     def file(self, entry: Entry) -> ReaderFile | None:
         document = entry.readers.get(self._key)
         return document.value if document else None
+
+    def recall(self, work: Callable[["Review", Entry], T], entry: Entry) -> T:
+        """`work(self, entry)`, done again only when the image's records or the reader's choices have changed.
+
+        The window asks about every field of a slide after each edit.
+        """
+        runs = [one.value for one in [*entry.models.values()]]
+        basis = self.file(entry), runs, entry.error, self.blind_to_models, self.model, self.thresholds.copy()
+        if not (known := self._memo.get(entry)) or known[0] != basis:
+            known = self._memo[entry] = basis, {}
+        if work not in known[1]:
+            known[1][work] = work(self, entry)
+        return known[1][work]
 
     def state(self, entry: Entry) -> State:
         return file.state if (file := self.file(entry)) else "to do"
@@ -99,10 +114,16 @@ class Review:
 
     def suggestions(self, entry: Entry) -> list[Suggestion]:
         """Those over the threshold that the reader has neither judged nor drawn, in this run or any other."""
+        return list(self.recall(Review._over_threshold, entry))
+
+    def _over_threshold(self, entry: Entry) -> list[Suggestion]:
         return self._open(entry, self.thresholds.get)
 
     def outstanding(self, entry: Entry) -> int:
         """How many are open, with those that a raised threshold hides: hiding an egg is no verdict on it."""
+        return self.recall(Review._outstanding, entry)
+
+    def _outstanding(self, entry: Entry) -> int:
         boxes = self._open(entry, lambda model, own: min(own, self.thresholds.get(model, own)))
         return len(boxes) + len(self.mask_suggestions(entry))
 

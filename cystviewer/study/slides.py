@@ -1,9 +1,11 @@
 """A slide's count and its signed result."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, compress
+from typing import NamedTuple
 
 from cystviewer.core import CystViewerError, FileError
 from cystviewer.study.entry import Entry, author_key
@@ -11,7 +13,6 @@ from cystviewer.study.records import Coverage, Signature, SlideFile, SlideResult
 from cystviewer.study.review import Review, counted
 from cystviewer.study.store import Document, file_name
 from cystviewer.study.study import label_key
-from cystviewer.study.suggestions import failure
 
 
 @dataclass(frozen=True)
@@ -43,29 +44,46 @@ class SlideSummary:
         return self.history[-1].patient if self.history else self.slide.rpartition("/")[0]
 
 
+class _Field(NamedTuple):
+    scanned: bool
+    viewed: bool
+    reviewed: bool
+    failed: bool
+    outstanding: int
+    labels: tuple[str, ...]
+
+
+def _field(review: Review, entry: Entry) -> _Field:
+    """A denoiser's or a segmenter's run has looked for no egg, and its refusal is no failure of a scan."""
+    file, scanned = review.file(entry), any(run.is_scan for _, run in review.runs(entry))
+    failures = [one.value for one in list(entry.models.values()) if one.value.error]
+    return _Field(
+        scanned,
+        bool(file and file.viewed),
+        bool(file and file.reviewed),
+        bool(entry.error) or any(not scanned or (one.run and one.run.is_scan) for one in failures),
+        review.outstanding(entry),
+        tuple(mark.box.label for mark in review.marks(entry)),
+    )
+
+
 def summarise(review: Review, slide: str) -> SlideSummary:
     entries = review.study.slides[slide]
-    files = [file for entry in entries if (file := review.file(entry))]
-    coverage = Coverage(
-        fields=len(entries),
-        scanned=sum(any(one.value.run for one in list(entry.models.values())) for entry in entries),
-        viewed=sum(file.viewed for file in files),
-        reviewed=sum(file.reviewed for file in files),
-        failed=sum(failure(entry) is not None for entry in entries),
-    )
-    document = _sign_off(review, slide)
-    history = tuple(sorted(document.value.signatures, key=lambda one: one.time)) if document else ()
+    *counted_fields, outstanding, labels = zip(*(review.recall(_field, one) for one in entries), strict=True)
+    coverage = Coverage(len(entries), *map(sum, counted_fields))
+    signed = (one for document in _sign_offs(review, slide) for one in document.value.signatures)
+    history = tuple(sorted(set(signed), key=lambda one: one.time))
     stands = history and (history[-1].fields_digest, history[-1].marks_digest) == _digests(review, entries)
     if stands and history[-1].result == "no eggs seen":  # a later scan may have found some
-        later = (one for one in entries if any(run.time > history[-1].time for _, run in review.runs(one)))
-        stands = not any(map(review.outstanding, later))
+        runs = (run for entry in compress(entries, outstanding) for _, run in review.runs(entry))
+        stands = not any(run.time > history[-1].time for run in runs)
     return SlideSummary(
         slide,
         review.study.slide_title(slide),
         review.reader,
         coverage,
-        Counter(mark.box.label for file in files for mark in file.marks),
-        sum(map(review.outstanding, entries)),
+        Counter(chain.from_iterable(labels)),
+        sum(outstanding),
         history,
         history[-1] if stands else None,
     )
@@ -102,7 +120,7 @@ def sign(review: Review, slide: str, result: SlideResult, patient: str = "", not
     )
     home = entries[0].home
     name = f"{slide}/".removeprefix(home.prefix).rstrip("/")
-    if not (document := _sign_off(review, slide)):
+    if not (document := max(_sign_offs(review, slide), key=Document.precedence, default=None)):
         path = f"readers/{file_name(author_key(review.reader))}/slides/{file_name(name, f'/{name}')}"
         document = study.new_document(home, path, SlideFile(review.reader, name))
         study.sign_offs.append((home, document))
@@ -110,22 +128,20 @@ def sign(review: Review, slide: str, result: SlideResult, patient: str = "", not
     review.on_change(entries[:1])
 
 
-def _sign_off(review: Review, slide: str) -> Document[SlideFile] | None:
+def _sign_offs(review: Review, slide: str) -> list[Document[SlideFile]]:
     """By the slide's name or, if its folder was renamed, by its fields."""
-    study, reader = review.study, author_key(review.reader)
-    mine = {
-        (home.prefix + document.value.slide).rstrip("/"): document
-        for home, document in study.sign_offs
-        if author_key(document.value.author) == reader
-    }
+    study, reader, mine = review.study, author_key(review.reader), defaultdict(list)
+    for home, document in study.sign_offs:
+        if author_key(document.value.author) == reader:
+            mine[(home.prefix + document.value.slide).rstrip("/")].append(document)
     if slide in mine:
         return mine[slide]
     entries = study.slides[slide]
-    for name, document in mine.items():
-        for signature in document.value.signatures if name not in study.slides else ():
+    for documents in (some for name, some in mine.items() if name not in study.slides):
+        for signature in (one for document in documents for one in document.value.signatures):
             if signature.coverage.fields == len(entries) and signature.fields_digest == _digests(review, entries)[0]:
-                return document
-    return None
+                return documents
+    return []
 
 
 def _digests(review: Review, entries: list[Entry]) -> tuple[str, str]:

@@ -1,12 +1,8 @@
 """Reading and writing the files of one annotations folder, without ever losing or overwriting work."""
 
-import functools
 import hashlib
-import itertools
-import json
 import os
 import re
-import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,14 +11,14 @@ from pathlib import Path
 from typing import Any, Generic
 
 from filelock import FileLock
-from pydantic import TypeAdapter, ValidationError
 
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.study.piece_files import PieceFiles
 from cystviewer.study.pieces import Packed
-from cystviewer.study.records import FORMAT, File, ModelFile, merged, piece_names
+from cystviewer.study.record_files import Damaged, Unusable, read_record, to_json
+from cystviewer.study.records import File, ModelFile, merged, piece_names
 
 LOCK_SECONDS = 3
 
@@ -36,6 +32,20 @@ class Document(Generic[File]):
     stored: File
     """What the disk held when it was last read or written."""
 
+    @property
+    def precious(self) -> bool:
+        """A model's run can be made again."""
+        return not isinstance(self.value, ModelFile)
+
+    @property
+    def path(self) -> Path:
+        return self.store.find(f"{self.name}.json") or self.store.folder / f"{self.name}.json"
+
+    def precedence(self) -> tuple[int, int]:
+        """Of two files on one thing, the one that continues the other counts, and else the later one."""
+        turn = re.search(r"\+(\d+)$", self.name)
+        return int(turn[1]) if turn else 1, _modified(self.path)
+
 
 def file_name(text: str, distinct_by: str | None = None) -> str:
     """Readable, legal on every system, and distinct for texts that differ in more than letter case."""
@@ -44,37 +54,16 @@ def file_name(text: str, distinct_by: str | None = None) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '-', plain)[-40:].strip('-')}_{digest}"
 
 
-@functools.cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _modified(path: Path) -> int:
+    """Or -1 where it cannot be reached."""
+    with suppress(OSError):
+        return path.stat().st_mtime_ns
+    return -1
 
 
-def to_json(value: object, kind: Any, indent: int | None = None) -> bytes:
-    """NumPy's numbers, which models put into measurements, become plain ones."""
-    return _adapter(kind).dump_json(value, indent=indent, fallback=lambda number: number.tolist())
-
-
-def _read(path: Path, kind: Any) -> Any:
-    """None if there is no such file."""
-    with blaming(path, "cannot be read"):
-        try:
-            content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-    with blaming(path, "is damaged, and was left as it is"):
-        try:
-            value = _adapter(kind).validate_json(content)
-            version = getattr(value, "format", FORMAT)
-        except ValidationError as error:
-            if (version := json.loads(content).get("format", FORMAT)) <= FORMAT:
-                raise ValueError(error.errors()[0]["msg"]) from error
-        if version > FORMAT:
-            raise NewerFile(path, "is from a newer CystViewer, and was left as it is; update to see its content")
-    return value
-
-
-class NewerFile(FileError):
-    """Not damaged, so its backup is no older version to fall back on."""
+def _is_filled(folder: Path) -> bool:
+    with os.scandir(folder) as names:
+        return any(names)
 
 
 @dataclass
@@ -88,63 +77,71 @@ class Store:
     report: Callable[[FileError], None]
     pieces: PieceFiles = field(default_factory=PieceFiles)
 
+    def __post_init__(self) -> None:
+        above = [self.images] if self.folder.parent == self.images else [self.folder, *self.folder.parents]
+        self._anchor, self._was_filled = next((one for one in above if _modified(one) >= 0), above[-1]), False
+        with suppress(FileError):
+            self._check_writable()
+
     def piece(self, document: Document[Any], name: str) -> Packed:
         return self.pieces.get((self.folder, self.spare), document.name, name)
 
     def load(self, pattern: str, kind: type[File]) -> Iterator[tuple[Document[File], bool]]:
         """Each document, and whether it waits in the spare folder. One that replaced another comes after it."""
-        saved, waiting = (
-            {path.relative_to(place).as_posix()[:-5] for path in place.glob(f"{pattern}.json")}
-            for place in (self.folder, self.spare)
-        )
+        saved, waiting = self._names(self.folder, pattern), self._names(self.spare, pattern)
         for name in sorted(saved | waiting, key=lambda name: (len(name), name)):
             value = self._load_saved(name, kind) if name in saved else None
             if name in waiting:
                 try:
-                    value = self._with_spare(name, kind, value)[1]
+                    value = _with_spare(value, self._read_spare(name, kind))
                 except FileError as error:
                     self.report(error)
             if value is not None:
                 yield Document(self, name, value, value), name in waiting
 
+    def _names(self, place: Path, pattern: str) -> set[str]:
+        """On a share or a stick, macOS puts a `._` file beside each."""
+        with blaming(place, "cannot be read"):
+            files = [path for path in place.glob(f"{pattern}.json") if not path.name.startswith(".")]
+        return {path.relative_to(place).as_posix()[:-5] for path in files}
+
     def _load_saved(self, name: str, kind: type[File]) -> File | None:
         try:
-            return _read(self.folder / f"{name}.json", kind)
+            return read_record(self.folder / f"{name}.json", kind)
         except FileError as error:
             backup = None
-            with suppress(FileError):
-                backup = None if isinstance(error, NewerFile) else _read(self.folder / f"{name}.bak", kind)
+            if isinstance(error, Damaged) or not isinstance(error, Unusable):
+                with suppress(FileError):
+                    backup = read_record(self.folder / f"{name}.bak", kind)
             self.report(FileError(error.path, f"{error.cause}; its last whole save was opened") if backup else error)
             return backup
 
-    def _with_spare(self, name: str, kind: type[File], saved: File | None) -> tuple[File | None, File | None]:
-        """The version that the spare copy is based on, and the saved one with that copy's changes."""
-        if (spare := _read(self.spare / f"{name}.json", tuple[kind, kind])) is None:  # type: ignore[valid-type]
-            return saved, saved
-        return (spare[0], spare[1]) if saved is None else (saved, merged(spare[0], spare[1], saved))
+    def _read_spare(self, name: str, kind: type[File]) -> tuple[File, File] | None:
+        """The version that the spare copy is based on, and that copy."""
+        return read_record(self.spare / f"{name}.json", tuple[kind, kind])  # type: ignore[valid-type]
+
+    def _read_both(self, document: Document[File]) -> tuple[File | None, tuple[File, File] | None]:
+        """The document moves on to the next name while a file of its name is damaged or newer."""
+        kind, turn = type(document.value), 1
+        while True:
+            with suppress(Unusable):
+                return read_record(self.folder / f"{document.name}.json", kind), self._read_spare(document.name, kind)
+            turn += 1
+            document.name = f"{document.name.partition('+')[0]}+{turn}"
 
     def save(self, document: Document[File], value: File) -> File:
         """Write `value`, merged with what another window has written meanwhile, and return that."""
-        self._check_writable()
         with self._lock(self.folder, document):
-            kind = type(value)
-            for attempt in itertools.count(2):
-                try:
-                    saved = _read(self.folder / f"{document.name}.json", kind)
-                    current = self._with_spare(document.name, kind, saved)[1]
-                    break
-                except FileError:
-                    if attempt > 20:
-                        raise
-                    document.name = f"{document.name.partition('+')[0]}+{attempt}"
-            value = merged(document.stored, value, current or document.stored)
-            precious = kind is not ModelFile
-            named, earlier = piece_names(value), piece_names(saved)
-            self.pieces.write((self.folder, self.spare), document.name, named - earlier, precious)
-            content = to_json(value, kind, 1 if precious and not named else None)
+            saved, spare = self._read_both(document)
+            value = merged(document.stored, value, _with_spare(saved, spare) or document.stored)
+            named, earlier, precious = piece_names(value), piece_names(saved), document.precious
+            self.pieces.write((self.folder, self.spare), document.name, named, earlier, precious)
+            content = to_json(value, type(value), 1 if precious and not named else None)
             write_atomically(self.folder / f"{document.name}.json", content, durable=precious)
-            with suppress(OSError):
-                (self.spare / f"{document.name}.json").unlink()
+            if spare:
+                with suppress(FileError), self._lock(self.spare, document):
+                    if self._read_spare(document.name, type(value)) == spare:  # else another window has added to it
+                        (self.spare / f"{document.name}.json").unlink()
             if precious:
                 with suppress(FileError):
                     write_atomically(self.folder / f"{document.name}.bak", content, durable=False)
@@ -156,30 +153,39 @@ class Store:
         kind, saved = type(value), None
         with self._lock(self.spare, document):
             with suppress(FileError):
-                saved = _read(self.folder / f"{document.name}.json", kind)
-            base, current = self._with_spare(document.name, kind, saved)
+                saved = read_record(self.folder / f"{document.name}.json", kind)
+            spare = self._read_spare(document.name, kind)
+            current = _with_spare(saved, spare)
+            base = saved or (spare[0] if spare else document.stored)
             value = merged(document.stored, value, current or document.stored)
-            self.pieces.write((self.spare, self.folder), document.name, piece_names(value) - piece_names(current))
-            content = to_json((base or document.stored, value), tuple[kind, kind])  # type: ignore[valid-type]
+            self.pieces.write((self.spare, self.folder), document.name, piece_names(value), piece_names(current))
+            content = to_json((base, value), tuple[kind, kind])  # type: ignore[valid-type]
             write_atomically(self.spare / f"{document.name}.json", content)
         return value
 
     def sweep(self, document: Document[Any]) -> None:
         """Delete the pieces of this program's earlier strokes, once they can no longer be undone."""
+        kind = type(document.value)
         with suppress(FileError), self._lock(self.folder, document):
-            saved = _read(self.folder / f"{document.name}.json", type(document.value))
-            self.pieces.sweep(document.name, piece_names(saved) | piece_names(document.value))
+            saved = read_record(self.folder / f"{document.name}.json", kind)
+            files = saved, document.value, *(self._read_spare(document.name, kind) or ())
+            self.pieces.sweep(document.name, frozenset().union(*map(piece_names, files)))
 
     def _check_writable(self) -> None:
         """A share that has vanished must not be made anew on the local disk, nor a read-only folder used by root."""
-        with blaming(self.images, "cannot be reached"):
-            mode = self.images.stat().st_mode
-        if os.name == "posix" and not mode & 0o222 and self.folder.parent == self.images:
-            raise FileError(self.images, "is read-only")
+        with blaming(self._anchor, "cannot be reached"):
+            mode, filled = self._anchor.stat().st_mode, _is_filled(self._anchor)
+        if self._was_filled and not filled:  # the folder that it was mounted on
+            raise FileError(self._anchor, "cannot be reached (it has become empty)")
+        self._was_filled = filled
+        if os.name == "posix" and not mode & 0o222:
+            raise FileError(self._anchor, "is read-only")
 
     @contextmanager
     def _lock(self, place: Path, document: Document[File]) -> Iterator[None]:
         """One lock for each author's folder, so readers do not wait for each other."""
+        if place == self.folder:
+            self._check_writable()
         folder = (place / document.name).parent
         with blaming(folder, "cannot be written"):
             folder.mkdir(parents=True, exist_ok=True)
@@ -195,12 +201,20 @@ class Store:
             write_atomically(self.spare / name, content, durable=False)
 
     def find(self, name: str) -> Path | None:
-        found = [place / name for place in (self.folder, self.spare) if (place / name).is_file()]
-        return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)
+        latest = max((self.folder / name, self.spare / name), key=_modified)
+        return latest if _modified(latest) >= 0 else None
 
     def move_spare(self, folder: Path) -> None:
+        """The old one stays, as a copy. Of a file that is in both, the later counts."""
         with blaming(folder, "cannot be written"):
-            if self.spare.is_dir() and self.spare != folder:
-                shutil.copytree(self.spare, folder, dirs_exist_ok=True)
-                shutil.rmtree(self.spare, ignore_errors=True)
+            for old in filter(Path.is_file, self.spare.rglob("[!.]*")):
+                if _modified(old) > _modified(new := folder / old.relative_to(self.spare)):
+                    write_atomically(new, old.read_bytes())
         self.spare = folder
+
+
+def _with_spare(saved: File | None, spare: tuple[File, File] | None) -> File | None:
+    """The saved version with the spare copy's changes."""
+    if not spare:
+        return saved
+    return merged(*spare, saved) if saved else spare[1]

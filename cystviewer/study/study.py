@@ -1,9 +1,13 @@
 """Opening a study, and what its readers share: images, slides, labels and calibrations."""
 
 import os
+import re
+import shutil
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +100,8 @@ class Study:
         return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(folder.name, str(folder))
 
     def _has_annotations(self, folder: Path) -> bool:
-        return os.path.isdir(folder / ANNOTATIONS_FOLDER) or self._spare(folder / ANNOTATIONS_FOLDER).is_dir()  # noqa: PTH112 - Path's raises where access is denied
+        """`Path.is_dir` would raise where access is denied."""
+        return any(map(os.path.isdir, (place := folder / ANNOTATIONS_FOLDER, self._spare(place))))
 
     def _enclosing_study(self, folder: Path) -> Path:
         """A slide's folder that is opened alone stays part of the study that it was reviewed in."""
@@ -111,8 +116,9 @@ class Study:
     def _open_home(self, images: Path, folder: Path | None = None) -> Home:
         folder = (folder or images / ANNOTATIONS_FOLDER).resolve()
         store = Store(images, folder, self._spare(folder), self.problems.append)
-        settings = [Document(store, "study", StudyFile(), StudyFile()), *self._documents(store, "study*", StudyFile)]
-        return Home(store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings[-1])
+        blank = Document(store, "study", StudyFile(), StudyFile())
+        settings = max(self._documents(store, "study*", StudyFile), key=Document.precedence, default=blank)
+        return Home(store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings)
 
     def _entry(self, ref: ImageRef, home: Home) -> Entry:
         # A name that is not valid in the system's encoding could not be stored or shown.
@@ -209,7 +215,7 @@ class Study:
     def add_labels(self, labels: Iterable[str]) -> dict[str, str]:
         """Returns the study's spelling of each: `Pinworm egg` is `pinworm_egg` if that came first."""
         known = {label_key(label): label for label in reversed(self.labels)}
-        spellings = {label: known.setdefault(label_key(label), label.strip()) for label in labels}
+        spellings = {label: known.setdefault(label_key(label), one_line(label)) for label in labels}
         self.extend("labels", [*self.labels, *spellings.values()])
         return spellings
 
@@ -269,9 +275,10 @@ class Study:
         fresh = {key: replace(entry, readers={}) for key, entry in self.entries.items()}
         binding.bind(stored, fresh, self.path, lambda _: None)
         for key, entry in self.entries.items():
-            busy = self.autosave.unsaved.keys() | self.autosave.waiting.keys()
             entry.readers |= {
-                name: one for name, one in fresh[key].readers.items() if entry.readers.get(name) not in busy
+                name: one
+                for name, one in fresh[key].readers.items()
+                if not self.autosave.is_busy_with(entry.readers.get(name))
             }
 
     def close(self) -> bool:
@@ -284,12 +291,19 @@ class Study:
 
     def save_elsewhere(self, folder: Path) -> bool:
         """Keep in `folder`, now and in future, what the study's own folder does not take."""
-        preferences = Preferences.load()
-        for home in self.homes.values():
-            home.store.move_spare(folder / file_name(home.store.images.name, str(home.store.folder)))
-            preferences.spare_folders[home.store.folder] = home.store.spare
-        preferences.save()
-        return self.autosave.flush()
+        preferences, earlier = Preferences.load(), {home.store.spare for home in self.homes.values()}
+        for store in (home.store for home in self.homes.values()):
+            store.move_spare(folder / file_name(store.images.name, str(store.folder)))
+            preferences.spare_folders[store.folder] = store.spare
+        saved = self.autosave.flush()
+        if not preferences.save():
+            raise CystViewerError(
+                f"Your work is in {folder}, but that place cannot be remembered, as {data_folder()} cannot be "
+                "written. Make room there, and choose the same place again before you close."
+            )
+        for old in earlier - set(preferences.spare_folders.values()):
+            shutil.rmtree(old, ignore_errors=True)
+        return saved
 
 
 def _by_slide(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -300,7 +314,13 @@ def _by_slide(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 def label_key(label: str) -> str:
-    return " ".join(label.replace("_", " ").replace("-", " ").split()).casefold()
+    return one_line(label.replace("_", " ").replace("-", " ")).casefold()
+
+
+@lru_cache(4096)
+def one_line(text: str) -> str:
+    """A line break would split a label in a list of classes, and XML can hold no control character."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", " ", unicodedata.normalize("NFC", text)).split())
 
 
 def _authors(files: Iterable[ReaderFile | ModelFile | SlideFile]) -> list[str]:

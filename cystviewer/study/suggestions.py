@@ -1,13 +1,15 @@
 """Storing what models say, apart from any reader's work."""
 
 import io
+import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cystviewer.core import FileError, Image, Result, Segment
+from cystviewer.core import CystViewerError, Finding, Image, Result, Segment
 from cystviewer.core.errors import blaming
 from cystviewer.core.result import confidence
 from cystviewer.models.loaded import LoadedModel
@@ -59,10 +61,11 @@ def store_result(study: Study, entry: Entry, model: LoadedModel, settings: dict[
         threshold,
         tuple(sorted((replace(box, label=spelling[box.label]) for box in found), key=confidence, reverse=True)),
         tuple(_store_segment(document, one, spelling[one.label]) for one in result.segments if one.crop.size),
-        result.findings,
+        {name: _finite(one) for name, one in result.findings.items()},
         tuple(result.measurements),
         tuple(result.notes),
         model.plugin,
+        seeks_boxes=bool(found) or (model.model.finds == "boxes" and not (result.segments or result.findings)),
     )
     if result.images:
         arrays: dict[str, np.ndarray] = {}
@@ -75,6 +78,13 @@ def store_result(study: Study, entry: Entry, model: LoadedModel, settings: dict[
     study.autosave.change(document, lambda file: replace(file, run=run, error=None))
 
 
+def _finite(finding: Finding) -> Finding:
+    """JSON has no NaN."""
+    value = None if isinstance(finding.value, float) and not math.isfinite(finding.value) else finding.value
+    shares = {name: float(one) for name, one in finding.probabilities.items() if math.isfinite(one)}
+    return replace(finding, value=value, probabilities=shares)
+
+
 def store_failure(study: Study, entry: Entry, model: str, cause: str) -> None:
     study.autosave.change(study.document(entry, model, ModelFile), lambda file: replace(file, error=cause))
 
@@ -83,17 +93,9 @@ def stored_result(entry: Entry, model: str) -> Result | None:
     """The latest run, with its masks, and with its pictures unless the cache was deleted."""
     if not (run := latest_run(entry, model)):
         return None
-    document = entry.models[author_key(model)]
-    try:
-        arrays = _unpacked(document.store, f"cache/{document.name}.npz")
-    except FileError:
-        arrays = {}
-    images = {}
-    for name in (key.removeprefix("pixels ") for key in arrays if key.startswith("pixels ")):
-        place = arrays[f"place {name}"].tolist()
-        images[name] = Image.from_array(
-            arrays[f"pixels {name}"], name=name, rgb=bool(place[4]), scale=tuple(place[:2]), offset=tuple(place[2:4])
-        )
+    document, images = entry.models[author_key(model)], {}
+    with suppress(CystViewerError):
+        images = _cached_images(document.store, f"cache/{document.name}.npz")
     return Result.from_scored(
         run.boxes,
         run.threshold,
@@ -128,7 +130,12 @@ def _packed(arrays: dict[str, Any]) -> bytes:
     return file.getvalue()
 
 
-def _unpacked(store: Store, name: str) -> dict[str, np.ndarray]:
-    path = store.find(name) or store.folder / name
+def _cached_images(store: Store, name: str) -> dict[str, Image]:
+    path, images = store.find(name) or store.folder / name, {}
     with blaming(path, "cannot be read"), np.load(path) as arrays:
-        return dict(arrays)
+        for title in (key.removeprefix("pixels ") for key in arrays if key.startswith("pixels ")):
+            place, pixels = arrays[f"place {title}"].tolist(), arrays[f"pixels {title}"]
+            images[title] = Image.from_array(
+                pixels, name=title, rgb=bool(place[4]), scale=tuple(place[:2]), offset=tuple(place[2:4])
+            )
+    return images

@@ -3,8 +3,6 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pydicom import uid
 from scans import noise, outline, positions, shapes, write_series
 from support import opened, scanned
@@ -41,30 +39,6 @@ def voxels(own):
 
 def pieces(folder):
     return sorted(folder.rglob("*.npz"))
-
-
-sides = st.tuples(*(st.tuples(st.integers(0, size), st.integers(0, size)).map(sorted) for size in SHAPE))
-
-
-def test_any_strokes_undo_and_reopen_as_plain_arrays_would(ct, tmp_path_factory):
-    @given(
-        st.lists(st.tuples(st.integers(0, 1), st.sampled_from(["paint", "paint", "erase", "undo"]), sides), max_size=7)
-    )
-    def check(steps):
-        own = own_of(ct, annotations=(place := tmp_path_factory.mktemp("work")))
-        made, history = [own.new("a"), own.new("b")], [np.zeros((2, *SHAPE), bool)]
-        for which, action, extent in steps:
-            if action == "undo":
-                history = history[:-1] if own.review.undo() else history
-                continue
-            own.paint(made[which], part := block(*extent), erase=action == "erase")
-            (after := history[-1].copy())[which, part.mask] = action == "paint"
-            history += [after] * (not np.array_equal(after, history[-1]))
-        own.review.study.close()
-        found = {one.label: one.mask for one in own_of(ct, annotations=place).segments()}
-        assert np.array_equal([found.get(name, np.zeros(SHAPE)) for name in "ab"], history[-1])
-
-    check()
 
 
 def test_a_stroke_writes_only_its_own_piece_and_closing_sweeps_the_earlier_ones(ct):

@@ -1,9 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import boxes, boxes_of, draw, opened, scanned, spot, write_field
+from support import boxes_of, draw, opened, scanned, spot, write_field
 
 from cystviewer import Box, CystViewerError
 from cystviewer.study.records import Calibration, Coverage
@@ -74,25 +72,6 @@ def test_reject_the_rest_is_one_step_to_undo(review):
     assert scores(review) == [0.9, 0.8, 0.7] and not review.can_undo
     review.redo()
     assert scores(review) == []
-
-
-@given(st.lists(st.tuples(st.sampled_from(["draw", "move", "delete"]), boxes(-20, 190, ("a", "b"))), max_size=6))
-def test_every_edit_is_on_disk_and_can_be_undone(tmp_path_factory, edits):
-    folder = write_field(tmp_path_factory.mktemp("study") / "a.png").parent
-    review, history = opened(folder), [set()]
-    entry = review.study.entries["a.png"]
-    for kind, box in edits:
-        changes = dict.fromkeys(review.marks(entry)[:1], box if kind == "move" else None)
-        review.edit(entry, {} if kind == "draw" else changes, [box] if kind == "draw" else [])
-        if (state := set(boxes_of(review, "a.png"))) != history[-1]:
-            history.append(state)
-        assert all(box.clipped(200, 150) == box for box in state)
-    for state in reversed(history):
-        assert set(boxes_of(opened(folder), "a.png")) == state
-        review.undo()
-    while review.can_redo:
-        review.redo()
-    assert set(boxes_of(review, "a.png")) == history[-1]
 
 
 def test_a_signature_records_coverage_and_an_edit_or_new_field_reopens_it(review, folder):

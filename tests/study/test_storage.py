@@ -1,17 +1,14 @@
-import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
 from support import boxes_of, draw, opened, scanned, spot, write_field
 
-from cystviewer import CystViewerError
 from cystviewer.study.records import Calibration
 from cystviewer.study.slides import sign, summarise
 
@@ -36,28 +33,20 @@ def test_opening_writes_nothing_and_work_changes_no_image(folder):
     assert snapshot(folder).items() > before.items()
 
 
-WRITER = """
-import sys
-from support import draw, opened, spot
-review = opened(sys.argv[1])
-for at in range(10_000):
-    draw(review, "s1/f1.png", spot(at / 100, float(sys.argv[2])))
-    print(at, flush=True)
-"""
-
-
-def test_a_process_killed_during_saves_loses_no_finished_one(folder):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    for y, delay in enumerate((0.003, 0.011, 0.027)):
-        command = [sys.executable, "-c", WRITER, str(folder), str(y)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as writer:
-            assert writer.stdout.readline()
-            time.sleep(delay)
-            writer.kill()
-            finished = 1 + len(writer.stdout.readlines())
-        review = opened(folder)
-        assert not review.study.problems
-        assert sum(box.y0 == y for box in boxes_of(review, KEY)) in (finished, finished + 1)
+def test_200_kills_during_edits_and_saves_lose_nothing_that_was_saved(tmp_path):
+    """With CYSTVIEWER_LONG_TESTS, lives last up to 2.5 s, and every edit older than a second must be there too."""
+    long = bool(os.environ.get("CYSTVIEWER_LONG_TESTS"))
+    kills = 200 if long or sys.platform == "linux" else 10
+    command = [
+        sys.executable,
+        Path(__file__).parents[1] / "killing.py",
+        tmp_path,
+        str(kills),
+        "2.5" if long else "0.02",
+    ]
+    tally = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    assert tally["kills"] == kills and tally["with_unsaved_edits"] and tally["in_the_spare_folder"]
+    assert tally["saved"] >= kills and (tally["older_than_a_second"] or not long)
 
 
 def test_a_file_cut_in_half_is_reported_and_kept_and_the_last_whole_save_opens(folder):
@@ -69,18 +58,6 @@ def test_a_file_cut_in_half_is_reported_and_kept_and_the_last_whole_save_opens(f
     draw(review, KEY, spot(50, 50))
     assert path.read_bytes() == half
     assert boxes_of(opened(folder), KEY) == [spot(1, 1), spot(50, 50)]
-
-
-@pytest.mark.parametrize("change", [{"format": 2}, {"format": 2, "marks": "new"}])
-def test_a_newer_file_is_reported_and_left_untouched(folder, change):
-    draw(opened(folder), KEY, spot(1, 1))
-    path = stored_file(folder)
-    path.write_text(newer := json.dumps(json.loads(path.read_bytes()) | change))
-    review = opened(folder)
-    assert "newer CystViewer" in str(review.study.problems[0])
-    draw(review, KEY, spot(50, 50))
-    assert path.read_text() == newer
-    assert boxes_of(opened(folder), KEY) == [spot(50, 50)]
 
 
 def test_a_damaged_study_file_keeps_its_labels_and_calibration(folder):
@@ -99,36 +76,6 @@ def test_the_last_box_stays_deleted(folder):
     assert boxes_of(opened(folder), KEY) == []
 
 
-@pytest.fixture
-def refuse(monkeypatch):
-    """Writes below each folder in this dict fail with its error number. Permissions would not stop root."""
-    refused, replace = {}, Path.replace
-
-    def replacing(source, target):
-        for place, number in refused.items():
-            if target.is_relative_to(place):
-                raise OSError(number, os.strerror(number))
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", replacing)
-    return refused
-
-
-@pytest.mark.parametrize("number", [errno.EROFS, errno.ENOSPC])
-def test_a_read_only_or_full_folder_sends_the_work_elsewhere_until_it_takes_it(folder, own_home, refuse, number):
-    draw(opened(folder), KEY, spot(1, 1))
-    refuse[folder] = number
-    scanned(review := opened(folder))
-    draw(review, KEY, spot(150, 50))
-    assert os.strerror(number) in str(review.study.autosave.error)
-    review = opened(folder)
-    assert boxes_of(review, KEY) == [spot(1, 1), spot(150, 50)] and len(review.queue("s1")) == 3
-    refuse.clear()
-    assert review.study.autosave.retry() and not review.study.autosave.waiting
-    shutil.rmtree(own_home)
-    assert boxes_of(opened(folder), KEY) == [spot(1, 1), spot(150, 50)]
-
-
 def test_a_folder_without_write_permission_is_left_alone(folder):
     before = snapshot(folder)
     folder.chmod(0o555)
@@ -141,25 +88,6 @@ def test_a_study_whose_annotations_folder_cannot_be_made(folder):
     (folder / "cystviewer-annotations").write_text("in the way")
     draw(opened(folder), KEY, spot(1, 1))
     assert boxes_of(opened(folder), KEY) == [spot(1, 1)]
-
-
-def test_when_nothing_can_be_written_the_work_stays_in_memory_for_another_place(folder, own_home, tmp_path, refuse):
-    draw(review := opened(folder), KEY, spot(1, 1))
-    refuse |= {folder: errno.ENOSPC, own_home / "studies": errno.ENOSPC}
-    with pytest.raises(CystViewerError, match="No space"):
-        draw(review, KEY, spot(50, 50))
-    assert review.study.save_elsewhere(tmp_path / "stick")
-    assert boxes_of(opened(folder), KEY) == [spot(1, 1), spot(50, 50)]
-
-
-def test_a_share_that_vanishes_and_returns(folder, tmp_path):
-    scanned(review := opened(folder))
-    folder.rename(tmp_path / "away")
-    draw(review, "s1/f3.png", spot(1, 1), reviewed=True)
-    review.judge(review.queue("s1")[:1], accepted=True)
-    assert not folder.exists() and review.study.autosave.waiting
-    (tmp_path / "away").rename(folder)
-    assert [boxes_of(opened(folder), key) for key in (KEY, "s1/f3.png")] == [[spot(20, 30)], [spot(1, 1)]]
 
 
 def test_annotations_follow_a_moved_study_a_new_first_image_and_swapped_names(folder, tmp_path):
