@@ -7,6 +7,7 @@ import numpy as np
 
 from cystviewer.analysis.display import shown
 from cystviewer.analysis.scan_area import scan_area
+from cystviewer.analysis.screen_text import unwritten_area
 from cystviewer.core import FileError, Image, Region
 from cystviewer.core.errors import blaming
 from cystviewer.formats.orientation import Orientation
@@ -26,16 +27,24 @@ class _Blanked:
 
 
 def without_names(image: Image) -> Image:
-    """An ultrasound that is blank outside its scan area. Any other image that says it has names in it is refused."""
-    return image if (area := nameless_area(image)) is None else replace(image, source=_Blanked(image, area))
+    """An ultrasound, or a picture of a screen, that is blank outside its scan area."""
+    if (area := nameless_area(image)) is None:
+        return image
+    return replace(image, source=_Blanked(image, area), burned_in=True)
 
 
 def nameless_area(image: Image) -> np.ndarray | None:
-    """The rows and columns that may be passed on, or None for all."""
+    """The rows and columns that may be passed on, or None for all.
+
+    An image that is no ultrasound and says that it has names in it is refused.
+    """
+    if not image.burned_in:
+        may_be_a_screen = image.modality in (None, "OT", "SC", "US") and not (image.geometry or image.is_slide)
+        return unwritten_area(image) if may_be_a_screen else None
     from cystviewer.formats.dicom.headers import tissue_regions
     from cystviewer.formats.dicom.series import series_of
 
-    if not (image.burned_in and (series := series_of(image))):
+    if not (series := series_of(image)):
         return None
     if image.modality != "US":
         raise FileError(series.path, "says that it has text such as a name in its pixels, so it is not passed on")

@@ -10,13 +10,13 @@ from cystviewer.formats.copies import without_names
 from cystviewer.models import Context, Lesion, ReportsPatients, Section
 from cystviewer.models.loaded import blaming_model
 from cystviewer.reports.measurements import installed
-from cystviewer.study.aliases import public_names
+from cystviewer.study.aliases import patient_alias, public_names
 from cystviewer.study.lesions import lesions_of
 from cystviewer.study.review import Review
 
 
 def patient_pages(review: Review, context: Context, only: str | None = None) -> list[list[Section]]:
-    """Each patient's sections. A DICOM patient goes by her alias."""
+    """Each patient's sections. She goes by her alias where her images do."""
     study, pages = review.study, []
     lesions: dict[str, list[Lesion]] = defaultdict(list)
     for one in lesions_of(review):
@@ -31,7 +31,9 @@ def patient_pages(review: Review, context: Context, only: str | None = None) -> 
                 sections: Sequence[Section] = model.model.patient_sections(own, part)
             if sections:
                 entry = study.entries[own[0].image]
-                name = public_names(study, [entry])[entry].partition("_")[0] if entry.patient else patient
+                name = (
+                    patient if (public := public_names(study, [entry])[entry]) == entry.key else patient_alias(public)
+                )
                 heading = Section(f"{model.card.title}: {name}", f"Read by {review.reader}.", new_page=True)
                 pages.append([heading, *sections])
     return pages

@@ -7,13 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from cystviewer.analysis.display import close_ups
-from cystviewer.analysis.overlap import corners, intersections
+from cystviewer.analysis.overlap import corners, intersections, oval_lengths
 from cystviewer.core import Box
-from cystviewer.formats.boxes.names import export_stems
 from cystviewer.formats.copies import encoded, without_names
 from cystviewer.study.review import Review
 from cystviewer.workflows.examples import rejected_on
-from cystviewer.workflows.export_masks import Case, Files
+from cystviewer.workflows.export_masks import Case, Files, file_names
 
 ARTEFACT, SIDE, BACKGROUNDS = "artefact", 370, 2
 
@@ -22,7 +21,8 @@ def crop_writer(review: Review) -> Callable[[Case], Files]:
     """An object fills its crop. Artefacts are the rejected suggestions, and a few places without any box."""
     study, numbers = review.study, itertools.count(1)
     slides = {slide: f"slide{at:03}" for at, slide in enumerate(study.slides, 1)}
-    folders = export_stems([ARTEFACT, *(one.replace("/", " ") for one in study.labels)])
+    classes = list(dict.fromkeys([ARTEFACT, *study.labels]))
+    folders = dict(zip(classes, file_names(classes), strict=True))
     sizes = [_length(mark.box) for entry in study.entries.values() for mark in review.marks(entry)]
 
     def files(case: Case) -> Files:
@@ -35,7 +35,7 @@ def crop_writer(review: Review) -> Callable[[Case], Files]:
         free = intersections(corners(places), corners(case.boxes)).sum(axis=1) == 0
         others = [*rejected_on(review, case.entry), *list(itertools.compress(places, free))[:BACKGROUNDS]]
         squares = [_square(box, size if box in places else _length(box)) for box in (*case.boxes, *others)]
-        labels = [*(box.label.replace("/", " ") for box in case.boxes), *[ARTEFACT] * len(others)]
+        labels = [*(box.label for box in case.boxes), *[ARTEFACT] * len(others)]
         for label, crop in zip(
             labels, close_ups(without_names(case.image), squares, SIDE) if squares else (), strict=True
         ):
@@ -45,8 +45,7 @@ def crop_writer(review: Review) -> Callable[[Case], Files]:
 
 
 def _length(box: Box) -> float:
-    """An oval half as wide as long has a box whose diagonal is 1.12 lengths."""
-    return max(float(np.hypot(box.width, box.height)) / 1.12, box.width, box.height)
+    return max(float(oval_lengths(corners([box]))[0]), box.width, box.height)
 
 
 def _square(box: Box, side: float) -> Box:

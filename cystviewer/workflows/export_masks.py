@@ -1,8 +1,8 @@
 """A reader's segments on one image, as the files of each mask format."""
 
+import itertools
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,19 +33,22 @@ class Case(NamedTuple):
     segments: list[Segment]
 
 
-def _file_names(segments: Sequence[Segment]) -> list[str]:
-    """From the labels: legal on every system, never a path, and distinct in any letter case."""
-    names, used = [], Counter[str]([RESAMPLED])
-    for one in segments:
-        name = re.sub(r'[\x00-\x1f<>:"/\\|?*@]|^[. ]|[. ]$', "_", one.label.encode()[:120].decode(errors="ignore"))
-        name += "_" * bool(re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", name))
-        used[name.casefold()] += 1
-        names.append(name if used[name.casefold()] == 1 else f"{name} ({used[name.casefold()]})")
+def file_names(labels: Iterable[str]) -> list[str]:
+    """Legal on every system, never a path, and distinct in any letter case."""
+    names, used = [], {RESAMPLED}
+    for label in labels:
+        name = re.sub(r'[\x00-\x1f<>:"/\\|?*@]|^[. ]|[. ]$|^$', "_", label.encode()[:120].decode(errors="ignore"))
+        name = re.sub(r"(?i)^(con|prn|aux|nul|(com|lpt)\d)(?= *\.|$)", r"\1_", name)
+        options = (f"{name} ({turn})" if turn > 1 else name for turn in itertools.count(1))
+        names.append(next(one for one in options if one.casefold() not in used))
+        used.add(names[-1].casefold())
     return names
 
 
-def _or_empty(case: Case) -> list[Segment]:
-    return case.segments or [Segment(NOTHING, np.zeros((0, 0, 0), bool), (0, 0, 0), case.image.shape[:3])]
+def _named(case: Case) -> Iterator[tuple[str, Segment]]:
+    """Each segment with its file's name, or an empty one."""
+    segments = case.segments or [Segment(NOTHING, np.zeros((0, 0, 0), bool), (0, 0, 0), case.image.shape[:3])]
+    return zip(file_names(one.label for one in segments), segments, strict=True)
 
 
 def on_regular_grid(case: Case, tally: Tally) -> Case:
@@ -68,7 +71,7 @@ def _resampled_voxels(image: Image) -> np.ndarray:
 def picture_files(case: Case, tally: Tally, reader: str) -> Files:
     """A picture for each segment and each frame that it is on, so that overlaps survive."""
     frames = case.image.shape[0]
-    for name, segment in zip(_file_names(_or_empty(case)), _or_empty(case), strict=True):
+    for name, segment in _named(case):
         for frame in [part.origin[0] for part in segment.frames()] or [0]:
             mask = segment.on_frame(frame)
             yield (
@@ -81,7 +84,7 @@ def nifti_files(case: Case, tally: Tally, reader: str) -> Files:
     regular = on_regular_grid(case, tally)
     if regular is not case:
         yield f"{case.stem}/{RESAMPLED}.nii.gz", nifti_bytes(_resampled_voxels(regular.image), regular.image)
-    for name, segment in zip(_file_names(_or_empty(regular)), _or_empty(regular), strict=True):
+    for name, segment in _named(regular):
         yield f"{case.stem}/{name}.nii.gz", nifti_bytes(segment.mask.view(np.uint8), regular.image)
 
 

@@ -38,6 +38,7 @@ from cystviewer.workflows.targets import check_target, write_file, write_folder
 FORMATS = ("coco", "yolo", "voc", "csv", *WRITERS, "nnunet", "crops")
 T = TypeVar("T")
 TRAINING_SETS = ("yolo", "voc", "nnunet")
+BY_ALIASES = "Patients, and images whose paths could name one, go by their aliases."
 
 
 def _reviewed(review: Review) -> list[Entry]:
@@ -56,7 +57,8 @@ def previews(review: Review, format_name: str, context: Context) -> list[tuple[s
     for entry, image in _images(review) if format_name in TRAINING_SETS else ():
         context.progress(0, entry.name)
         with suppress(FileError):
-            found += [(entry.title, preview(without_names(image)))] if needs_preview(image, format_name) else []
+            if needs_preview(blanked := without_names(image), format_name):
+                found.append((entry.title, preview(blanked)))
     return found
 
 
@@ -168,7 +170,7 @@ def write_measurements(reviews: list[Review], out: Path, context: Context) -> st
         write_file(out, measurements_csv(worked, context))
     else:
         sections = _outline_sections(reviews, context)
-        write_file(out, page("Outlines and measurements", sections, "DICOM images go by their aliases.").encode())
+        write_file(out, page("Outlines and measurements", sections, BY_ALIASES).encode())
     return counted(len(worked), "outlined image")
 
 
@@ -182,7 +184,7 @@ def write_staging(review: Review, out: Path, entry: Entry | None, context: Conte
     check_target(review.study, out)
     if not (pages := patient_pages(review, context, subject_of(review.study, entry).patient if entry else None)):
         raise CystViewerError(f"You have staged no cyst {'of this patient' if entry else 'in this study'} yet.")
-    write_file(out, page("Staging report", [*itertools.chain(*pages)], "DICOM patients go by their aliases.").encode())
+    write_file(out, page("Staging report", [*itertools.chain(*pages)], BY_ALIASES).encode())
     return f"the staging of {counted(len(pages), 'patient')}"
 
 
