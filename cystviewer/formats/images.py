@@ -15,6 +15,7 @@ from cystviewer.formats.references import (
     DICOM_SUFFIXES,
     KINDS,
     PICTURE_SUFFIXES,
+    SLICER_SUFFIXES,
     TIFF_SUFFIXES,
     ImageRef,
     is_dicom,
@@ -82,12 +83,16 @@ def _sorted(
     for file in files:
         suffix = file.suffix.lower()
         try:
-            if file.name.lower().endswith(".seg.nrrd"):
+            if not os.path.isfile(file):  # noqa: PTH113 - Path's raises where access is denied
+                if named or stem(file.name) != file.name:
+                    raise FileError(file, "cannot be opened: it is a broken link, not permitted, or no plain file")
+                continue
+            if file.name.lower().endswith(SLICER_SUFFIXES):
                 found.masks.append(file)
                 found.others.append(FileError(file, "is a segmentation; open its image, and then import it"))
             elif suffix in PICTURE_SUFFIXES or volumes.is_volume(file):
                 found.images += refs_in(file)
-            elif file.is_file() and is_dicom(file):
+            elif is_dicom(file):
                 dicom.append(file)
             elif named or suffix in DICOM_SUFFIXES:
                 found.images.append(ImageRef(file))

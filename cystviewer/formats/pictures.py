@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags
+from PIL import Image as Pillow
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
@@ -12,13 +13,16 @@ from PIL.PngImagePlugin import PngImageFile
 
 from cystviewer.core import Image, Region
 from cystviewer.core.errors import blaming
-from cystviewer.formats.limits import check_read
+from cystviewer.formats.limits import FRAME_PIXELS, check_read
 from cystviewer.formats.orientation import Orientation
 
 DECODERS: dict[bytes, type[ImageFile]] = {b"\xff\xd8\xff": JpegImageFile, b"\x89PNG": PngImageFile, b"BM": BmpImageFile}
-"""By signature. Naming the decoder leaves the limit on size to us, and Pillow's global one as it is."""
+"""By signature."""
 _GREY_MODES = ("1", "L", "LA", "I", "I;16")
 _PNG_DEPTH, _PNG_COLOUR_TYPE = 24, 25
+
+# Pillow's own limit is below a phone's 200 megapixels, and can only be set for the whole process.
+Pillow.MAX_IMAGE_PIXELS = Pillow.MAX_IMAGE_PIXELS and max(Pillow.MAX_IMAGE_PIXELS, FRAME_PIXELS)
 
 
 class PictureSource:

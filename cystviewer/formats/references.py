@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".svs")
 PICTURE_SUFFIXES = (*TIFF_SUFFIXES, ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+SLICER_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
 SUFFIXES = (*PICTURE_SUFFIXES, *DICOM_SUFFIXES, *volumes.SUFFIXES)
 KINDS = "DICOM, NIfTI, NRRD, TIFF, JPEG, PNG or BMP image"
 
@@ -82,14 +83,14 @@ class ImageRef(NamedTuple):
         if self.series:
             return self.series.state()
         with blaming(self.path, "cannot be opened"):
-            stat = self.path.stat()
+            stat = volumes.data_path(self.path).stat()
         return stat.st_size, stat.st_mtime_ns
 
     def fingerprint(self) -> str:
         """Of a file's size and five samples of its bytes."""
         if self.series:
             return self.series.fingerprint()
-        with blaming(self.path, "cannot be opened"), self.path.open("rb") as file:
+        with blaming(self.path, "cannot be opened"), volumes.data_path(self.path).open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             digest = hashlib.blake2b(f"{size}{self.tag}".encode(), digest_size=12)
             for quarter in range(5):
@@ -100,5 +101,5 @@ class ImageRef(NamedTuple):
 
 def stem(name: str) -> str:
     """Without its image suffix. Any other dot is part of the name."""
-    suffix = next((one for one in (".seg.nrrd", *SUFFIXES) if name.lower().endswith(one)), "")
+    suffix = next((one for one in (*SLICER_SUFFIXES, *SUFFIXES) if name.lower().endswith(one)), "")
     return name[: len(name) - len(suffix)]

@@ -10,8 +10,9 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from cystviewer.core import FileError, Image, Region
 from cystviewer.core.errors import blaming
 from cystviewer.core.image import SLIDE_PIXELS, Shape
-from cystviewer.formats.limits import check_read
+from cystviewer.formats.limits import FRAMES, check_count, check_read
 from cystviewer.formats.orientation import Orientation
+from cystviewer.formats.tiff_guards import check_pages, guard_decoding
 from cystviewer.formats.tiff_spacing import spacing_mm
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -46,6 +47,7 @@ class TiffSource:
         self._channel_axes = "S" if self.rgb else "CS"
         self._alpha = sum(kind in (1, 2) for kind in page.extrasamples)
         self.levels = [self._shape_of(level) for level in series.levels]
+        check_count(path, self.levels[0][0], FRAMES, "frames")
         self.is_slide = _is_slide(page)
         if not self._tiled:
             check_read(path, 1, *self.levels[0][1:3], self.levels[0][3] * series.dtype.itemsize)
@@ -63,6 +65,7 @@ class TiffSource:
         down, across = self.orientation.stored_slices(region, rows, cols)
         with blaming(self._path, "is damaged or cut short"), tifffile.TiffFile(self._path) as file:
             series = file.series[self._index].levels[level]
+            guard_decoding(self._path, series.keyframe)
             height, width = region.y1 - region.y0, region.x1 - region.x0
             check_read(self._path, len(wanted), height, width, channels * series.dtype.itemsize)
             if len(wanted) == count and (not self._tiled or (height, width) == (rows, cols)):
@@ -114,15 +117,6 @@ def _specimen_series(file: tifffile.TiffFile) -> list[int]:
     ] or [0]
 
 
-def _lost_pages(file: tifffile.TiffFile) -> bool:
-    """tifffile only logs it. After a single page a stray pointer is no sign: some cameras write one."""
-    if len(file.pages) == 1 and (file.imagej_metadata or {}).get("images", 1) == 1:
-        return False
-    file.filehandle.seek(file.pages.next_page_offset or 0)
-    pointer = file.filehandle.read(file.tiff.offsetsize)
-    return int.from_bytes(pointer, "little" if file.byteorder == "<" else "big") >= file.filehandle.size - 8
-
-
 def _is_slide(page: tifffile.TiffPage) -> bool:
     return page.is_tiled and page.imagewidth * page.imagelength > SLIDE_PIXELS
 
@@ -130,6 +124,7 @@ def _is_slide(page: tifffile.TiffPage) -> bool:
 def list_images(path: Path) -> list[bool]:
     """For each of its images, whether that is a whole slide."""
     with tifffile.TiffFile(path) as file:
+        check_pages(path, file)
         pages = (
             [file.series[at].keyframe for at in _specimen_series(file)]
             if file.pages.is_multipage
@@ -140,10 +135,7 @@ def list_images(path: Path) -> list[bool]:
 
 def open_tiff(path: Path, part: int) -> Image:
     with tifffile.TiffFile(path) as file:
-        if not file.series:
-            raise FileError(path, "is damaged or cut short: it holds no image")
-        if _lost_pages(file):
-            raise FileError(path, "is cut short: its last pages are missing")
+        check_pages(path, file)
         index = _specimen_series(file)[part]
         source = TiffSource(path, file, index)
         between, *within = spacing_mm(file, index)

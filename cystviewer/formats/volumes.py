@@ -4,8 +4,7 @@ import gzip
 import io
 import math
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,16 @@ import numpy as np
 
 from cystviewer.core import FileError, Geometry, Image, Region
 from cystviewer.core.errors import blaming
-from cystviewer.formats.limits import FRAMES, check_read
+from cystviewer.formats.limits import COORDINATE, FRAMES, check_count, check_read
+from cystviewer.formats.nrrd_files import NrrdFile, unzipped
 
-SUFFIXES = (".nii", ".nii.gz", ".nrrd")
+SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr")
 _RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 _FILE_ORDER = [2, 1, 0, 3]
 """Both formats count columns first, and we frames."""
 _MILLIMETRES = {"meter": 1000, "m": 1000, "cm": 10, "micron": 0.001, "um": 0.001, "µm": 0.001, "microns": 0.001}
+_MOST_DEFLATED = 1032
+"""No gzip stream unpacks to more times its size."""
 _UNPLACED = "cystviewer: no patient position"
 _UNCALIBRATED = ", sizes in pixels"
 
@@ -89,31 +91,51 @@ def open_volume(path: Path, part: int) -> Image:
 
 
 def read_header(path: Path) -> VolumeFile:
-    is_nrrd = path.suffix.lower() == ".nrrd"
+    is_nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
     with blaming(path, f"is not a valid {'NRRD' if is_nrrd else 'NIfTI'} file"):
         file, value_bytes = _nrrd(path) if is_nrrd else _nifti(path)
-        if min(file.shape) < 1 or not np.isfinite(file.affine).all() or not np.linalg.det(file.affine):
-            raise ValueError("its size or its spacing is zero")
+        if min(file.shape) < 1 or not (np.abs(file.affine).max() < COORDINATE and _spans_space(file.affine[:3, :3])):
+            raise ValueError("its size, spacing or position is zero or no usable number")
     volumes, frames, rows, cols, channels = file.shape
-    if max(volumes, frames) > FRAMES:
-        raise FileError(path, f"is too large: over the limit of {FRAMES:,} frames")
+    check_count(path, max(volumes, frames), FRAMES, "frames")
     check_read(path, frames * (volumes if is_nrrd else 1), rows, cols, channels * value_bytes)
     return file
+
+
+def data_path(path: Path) -> Path:
+    """The file that holds an image's pixels. Only a .nhdr file has them in another."""
+    if path.suffix.lower() != ".nhdr":
+        return path
+    with blaming(path, "is not a valid NRRD file"):
+        return NrrdFile(path).data_path
+
+
+def _spans_space(steps: np.ndarray) -> bool:
+    sizes = np.linalg.norm(steps, axis=0)
+    return bool(sizes.min() > 1 / COORDINATE and abs(np.linalg.det(steps / sizes)) > 1e-3)
 
 
 def _nifti(path: Path) -> tuple[VolumeFile, int]:
     import nibabel
 
-    nifti = nibabel.load(path, mmap=False)
+    # nibabel.load would respell an ending such as .Nii.gz, and then miss the file.
+    with nibabel.openers.ImageOpener(str(path)) as stream:
+        second = nibabel.Nifti2Header.may_contain_header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
+    version = nibabel.Nifti2Image if second else nibabel.Nifti1Image
+    nifti = version.from_file_map({"image": nibabel.FileHolder(str(path))}, mmap=False)
     header, proxy = nifti.header, nifti.dataobj
     cols, rows, frames, *rest = (*nifti.shape, 1, 1)[: max(3, len(nifti.shape))]
     kind, remark = header.get_data_dtype(), header["descrip"].item().decode(errors="replace")
     if kind.kind == "c":
         raise ValueError("its values are complex numbers")
+    room = path.stat().st_size * (_MOST_DEFLATED if path.suffix.lower() == ".gz" else 1)
+    if proxy.offset + math.prod(rest) * kind.itemsize * cols * rows * frames > room:
+        check_read(path, frames, rows, cols, kind.itemsize)
+        raise FileError(path, "is damaged or cut short: it ends before its voxels do")
 
     def load(part: int) -> np.ndarray:
-        plain = path.suffix.lower() == ".gz" and np.prod(rest) == 1 and (proxy.slope, proxy.inter) == (1, 0)
-        if not plain or (values := _unzipped(path.read_bytes(), (frames, rows, cols), kind, proxy.offset)) is None:
+        plain = path.suffix.lower() == ".gz" and math.prod(rest) == 1 and (proxy.slope, proxy.inter) == (1, 0)
+        if not plain or (values := unzipped(path.read_bytes(), (frames, rows, cols), kind, proxy.offset)) is None:
             values = proxy[(..., *np.unravel_index(part, rest, order="F"))].T
         if kind.names:
             return np.stack([values[name] for name in kind.names[:3]], axis=-1)
@@ -125,18 +147,15 @@ def _nifti(path: Path) -> tuple[VolumeFile, int]:
     placed = bool(header["sform_code"] or header["qform_code"])
     affine = _RAS_TO_LPS @ nifti.affine if placed else np.diag([*(*header.get_zooms(), 1, 1)[:3], 1.0])
     affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
-    shape = (int(np.prod(rest)), frames, rows, cols, 3 if kind.names else 1)
+    shape = (math.prod(rest), frames, rows, cols, 3 if kind.names else 1)
     return _file(path, shape, affine, placed, remark, load, {}), kind.itemsize
 
 
 def _nrrd(path: Path) -> tuple[VolumeFile, int]:
-    import nrrd
-
-    header = nrrd.read_header(str(path))
-    if "data file" in header or "datafile" in header:
-        raise ValueError("its voxels are in another file; save it as one .nrrd file")
-    sizes, kinds = header["sizes"].tolist(), header.get("kinds", [])
-    kind = nrrd.reader._determine_datatype(header)
+    file = NrrdFile(path)
+    header, sizes, kinds = file.header, file.sizes, file.header.get("kinds", [])
+    if len(sizes) > 4:
+        raise ValueError("it is not an image of two or three dimensions")
     steps = np.array(header.get("space directions", np.diag(np.nan_to_num(header.get("spacings", [1.0] * len(sizes))))))
     spatial = [
         axis
@@ -162,27 +181,13 @@ def _nrrd(path: Path) -> tuple[VolumeFile, int]:
     affine[:2] *= np.array({"ras": [[-1], [-1]], "las": [[1], [-1]]}.get(initials[:3], 1))
 
     def load(part: int) -> np.ndarray:
-        with path.open("rb") as file:
-            plain = nrrd.read_header(file)["encoding"] in ("gzip", "gz") and not any("skip" in key for key in header)
-            found = _unzipped(file.read(), sizes[::-1], kind) if plain else None
-        values = (nrrd.read(str(path))[0] if found is None else found.T).transpose(*spatial[::-1], *others)
+        values = file.voxels().T.transpose(*spatial[::-1], *others)
         return np.ascontiguousarray(values if not others else values[..., :3] if colour else values[..., part])
 
     cols, rows, frames = [*(sizes[axis] for axis in spatial), 1][:3]
     shape = (1 if colour else layers, frames, rows, cols, 3 if colour else 1)
     remark = header.get("content", "" if placed or "spacings" in header else _UNPLACED + _UNCALIBRATED)
-    return _file(path, shape, affine, placed, remark, load, header), kind.itemsize
-
-
-def _unzipped(packed: bytes, shape: Sequence[int], kind: np.dtype, offset: int = 0) -> np.ndarray | None:
-    """Several times quicker than zlib. What is not one stream of just that size is left to the format's reader."""
-    from imagecodecs import DeflateError, gzip_decode
-
-    out = np.empty(offset + math.prod(shape) * kind.itemsize, np.uint8)
-    with suppress(DeflateError):
-        if len(gzip_decode(packed, out=out)) == len(out):
-            return out[offset:].view(kind).reshape(shape)
-    return None
+    return _file(path, shape, affine, placed, remark, load, file.texts), file.kind.itemsize
 
 
 def _file(

@@ -20,6 +20,7 @@ _LITTER = (ANNOTATIONS_FOLDER, "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Vol
 
 natural_order = natsort_keygen(alg=ns.IGNORECASE)
 OnError = Callable[[FileError], None]
+Parts = tuple[str, ...]
 
 
 def warn(error: FileError) -> None:
@@ -52,7 +53,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def folded_parts(name: str) -> tuple[str, ...]:
+def folded_parts(name: str) -> Parts:
     """A path from any system, for comparing and never for opening."""
     parts = [part for part in folded(name).replace("\\", "/").split("/") if part not in ("", ".", "..")]
     return tuple(parts[-2 * limits.NESTING :])

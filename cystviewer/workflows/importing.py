@@ -55,7 +55,7 @@ def mask_files(path: Path, study: Study | None) -> list[Path]:
     if not path.is_dir():
         if path.name.lower() == _NNUNET and find(path.parent, _NNUNET_MASKS).is_dir():
             return mask_files(path.parent, study)
-        return [path] * (stem(path.name) != path.name or is_dicom(path))
+        return [path] * (stem(path.name) != path.name or (path.is_file() and is_dicom(path)))
     folder = inner if (inner := find(path, _NNUNET_MASKS)).is_dir() else path
     if holds_boxes(files_below(folder)):
         return []

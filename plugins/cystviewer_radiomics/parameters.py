@@ -1,11 +1,12 @@
 """How features are extracted, in the words of PyRadiomics' parameter files."""
 
-import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -23,7 +24,8 @@ from pydantic import (
 
 from cystviewer.core import FileError, UsageError
 from cystviewer.core.errors import blaming
-from cystviewer.formats.limits import annotation_bytes
+from cystviewer.formats.limits import YAML_BYTES, annotation_bytes
+from cystviewer.formats.texts import read_json, read_yaml
 from cystviewer_radiomics.meanings import FEATURES, ON_REQUEST
 
 VERSION = "1"
@@ -46,13 +48,35 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+def _spelled(given: Any, names: Iterable[str]) -> Any:
+    return next((one for one in names if isinstance(given, str) and one.casefold() == given.casefold()), given)
+
+
+def _respelled(given: Mapping[Any, Any], names: Iterable[str]) -> dict[Any, Any]:
+    keys = [_spelled(key, names) for key in given]
+    if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        raise ValueError(f"{twice[0]} is given twice")
+    return dict(zip(keys, given.values(), strict=True))
+
+
+def _choices(annotation: Any) -> list[str]:
+    """The texts of a Literal, also inside a union."""
+    return [annotation] if isinstance(annotation, str) else [*chain(*map(_choices, get_args(annotation)))]
+
+
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _blank_is_empty(cls, given: Any) -> Any:
-        return {} if given is None else given
+    def _as_typed(cls, given: Any) -> Any:
+        """A blank section is empty, and names and choices may be in any letter case."""
+        if not isinstance(given := {} if given is None else given, Mapping):
+            return given
+        return {
+            name: _spelled(value, _choices(cls.model_fields[name].annotation)) if name in cls.model_fields else value
+            for name, value in _respelled(given, cls.model_fields).items()
+        }
 
     @model_serializer(mode="wrap")
     def _only_what_was_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -104,7 +128,7 @@ class Setting(Options):
     @field_validator("interpolator", mode="before")
     @classmethod
     def _by_number(cls, given: Any) -> Any:
-        return ("sitkNearestNeighbor", "sitkLinear", "sitkBSpline")[given - 1] if given in (1, 2, 3) else given
+        return ("sitkNearestNeighbor", "sitkLinear", "sitkBSpline")[int(given) - 1] if given in (1, 2, 3) else given
 
 
 class VoxelSetting(_Part):
@@ -128,10 +152,24 @@ class Parameters(_Part):
     """None at all means all of them, and so does a class without a list."""
     voxelSetting: VoxelSetting = VoxelSetting()
 
-    @field_validator("imageType", "featureClass", mode="before")
+    @field_validator("imageType", mode="before")
     @classmethod
-    def _blank_is_default(cls, given: Any, info: Any) -> Any:
-        return given or cls.model_fields[info.field_name].default
+    def _image_types(cls, given: Any) -> Any:
+        return (
+            _respelled(given, _choices(ImageType))
+            if given and isinstance(given, Mapping)
+            else given or {"Original": {}}
+        )
+
+    @field_validator("featureClass", mode="before")
+    @classmethod
+    def _feature_names(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given or {}
+        return {
+            kind: [_spelled(one, FEATURES.get(kind, ())) for one in names] if isinstance(names, list) else names
+            for kind, names in _respelled(given, FEATURES).items()
+        }
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -160,7 +198,7 @@ class Parameters(_Part):
             raise UsageError(f"'{name}' is neither a parameter file nor a preset ({', '.join(PRESETS)}).")
         try:
             with blaming(path, "is not a valid parameter file"):
-                return _parsed(path, annotation_bytes(path))
+                return _parsed(path, annotation_bytes(path, YAML_BYTES))
         except FileError as error:
             raise UsageError(str(error)) from error
 
@@ -187,9 +225,8 @@ def _preset(name: str) -> Parameters:
 
 @lru_cache
 def _parsed(path: Path, content: bytes) -> Parameters:
-    import yaml
-
-    found = json.loads(content) if path.suffix.lower() == ".json" else yaml.safe_load(content)
+    """Kept while its `content` is the same."""
+    found = read_json(path, lower=False) if path.suffix.lower() == ".json" else read_yaml(path, typed=True)
     if not isinstance(found, dict):
         raise ValueError("it has no section such as setting, imageType or featureClass")
     return Parameters.checked(found, path)
@@ -198,9 +235,9 @@ def _parsed(path: Path, content: bytes) -> Parameters:
 def _fault(fault: Mapping[str, Any]) -> str:
     place = ".".join(str(part) for part in fault["loc"] if part != "[key]" and "constrained" not in str(part))
     if fault["type"] == "extra_forbidden":
-        general = fault["loc"][-1] in Setting.model_fields
+        general = _spelled(fault["loc"][-1], Setting.model_fields) in Setting.model_fields
         return f"{place} {'belongs directly under setting' if general else 'is not a setting that is honoured'}"
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
-    given = "" if "[key]" in fault["loc"] else f": {fault['input']}"
+    given = "" if "[key]" in fault["loc"] else f": {fault['input']!s:.60}"
     return f"{place}{given} is not honoured ({fault['msg'].removeprefix('Input ')})"

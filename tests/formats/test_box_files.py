@@ -111,6 +111,28 @@ def test_a_doubtful_name_is_never_guessed(name):
         NameIndex(KEYS).find(name)
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("/set/train/labels/a", "train/images/a.png"),
+        ("/set/valid/Annotations/a.png", "valid/JPEGImages/a.png"),
+        ("/set/valid/a", "valid/JPEGImages/a.png"),
+        ("/set/p1/day/labels/b", "p1/day/images/b.png"),
+        ("/set/p2/day/labels/b", "p2/day/b.png"),
+        ("/set 2/c.png", "images/c.png"),
+        ("/set/valid/labels/d", None),
+    ],
+)
+def test_a_folder_of_labels_goes_with_the_images_beside_it(name, key):
+    keys = ["train/images/a.png", "valid/JPEGImages/a.png", "p1/day/images/b.png", "p2/day/b.png", "images/c.png"]
+    index = NameIndex([*keys, "train/images/d.png"])
+    if key:
+        assert index.find(name) == (key, None)
+    else:
+        with pytest.raises(LookupError, match=r"train/images/d\.png is in another folder"):
+            index.find(name)
+
+
 @given(st.sets(st.from_regex(r"([ab]/)?[xy](\.v2|\.tif)?\.(tif|png|jpg)", fullmatch=True), min_size=1))
 def test_exported_stems_are_distinct_and_lead_back(keys):
     stems = export_stems(sorted(keys))

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 
 import nibabel
@@ -14,6 +15,7 @@ from scans import OBLIQUE, ball, item, noise, positions, shapes, write_file, wri
 
 from cystviewer import CystViewerError, Image, open_image, open_images, open_segments
 from cystviewer.formats.masks import rle
+from cystviewer.formats.references import ImageRef
 
 VALUES = noise()
 DIRECTION = np.column_stack([OBLIQUE[:3], OBLIQUE[3:], np.cross(OBLIQUE[:3], OBLIQUE[3:])])
@@ -189,3 +191,44 @@ def test_a_mask_that_was_saved_without_its_position_is_never_resampled(tmp_path)
         )
     with pytest.raises(CystViewerError, match="without its position"):
         open_segments(tmp_path / "m.nii", open_image(write_series(tmp_path / "ct", VALUES)))
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_detached_header_opens_as_simpleitk_wrote_it(tmp_path, compressed):
+    picture = sitk.GetImageFromArray(values := np.arange(60, dtype=np.int16).reshape(3, 4, 5))
+    picture.SetSpacing((0.5, 0.75, 2))
+    sitk.WriteImage(picture, tmp_path / "a é.nhdr", compressed)
+    image = open_image(tmp_path)
+    assert np.array_equal(image.pixels[..., 0], values) and image.spacing_mm == (2, 0.75, 0.5)
+    before = ImageRef(image.path).fingerprint()
+    sitk.WriteImage(picture + 1, image.path, compressed)
+    assert ImageRef(image.path).fingerprint() != before
+    next(tmp_path.glob("*.raw*")).unlink()
+    with pytest.raises(CystViewerError, match=r"a é\.nhdr: .*a é\.raw.* missing"):
+        open_image(image.path)
+
+
+@pytest.mark.parametrize(
+    ("fields", "data"),
+    [
+        ("encoding: raw\r\nline skip: 1\r\nbyte skip: 2", b"title\nxx\0\1\0\2\0\3\1\0"),
+        ("encoding: raw\nbyteskip: -1", b"anything\0\1\0\2\0\3\1\0"),
+        ("encoding: gzip\nbyte skip: 1", gzip.compress(b"x\0\1\0\2") + gzip.compress(b"\0\3\1\0")),
+        ("encoding: bzip2", bz2.compress(b"\0\1\0\2\0\3\1\0")),
+        ("encoding: ASCII", b"1 2\n3 256\n"),
+    ],
+    ids=range(5),
+)
+def test_nrrd_encodings_and_skips(tmp_path, fields, data):
+    head = f"NRRD0004\ntype: short\nendian: big\ndimension: 2\nsizes: 2 2\n{fields}\n\n"
+    (tmp_path / "a.nrrd").write_bytes(head.encode() + data)
+    assert open_image(tmp_path / "a.nrrd").pixels.ravel().tolist() == [1, 2, 3, 256]
+
+
+def test_endings_in_capitals(tmp_path):
+    sitk.WriteImage(
+        sitk.GetImageFromArray(values := np.arange(60, dtype=np.int16).reshape(3, 4, 5)), tmp_path / "a.nii.gz"
+    )
+    for name in ("B.NII.GZ", "c.Nii.gz", "d.nii.GZ"):
+        (tmp_path / name).write_bytes((tmp_path / "a.nii.gz").read_bytes())
+        assert np.array_equal(open_image(tmp_path / name).pixels[..., 0], values)

@@ -33,6 +33,14 @@ def test_a_file_is_read_with_its_overrides_and_lists(tmp_path, encoding):
     assert repr(Parameters.load(copy).options("LoG").sigma) == "(1, 2.0)"
 
 
+@pytest.mark.parametrize("changed", [str.lower, str.upper, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")])
+def test_letter_case_and_windows_line_ends_change_nothing(tmp_path, changed):
+    text = FILE.replace("interpolator: 2", "interpolator: sitkLinear\n  resegmentMode: sigma")
+    (tmp_path / "a.yaml").write_text(text)
+    (tmp_path / "B.YML").write_bytes(changed(text).encode())
+    assert Parameters.load(tmp_path / "B.YML").model_dump() == Parameters.load(tmp_path / "a.yaml").model_dump()
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_survives_json(name):
     found = Parameters.load(name)
@@ -42,7 +50,8 @@ def test_a_preset_survives_json(name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("setting: {binwidth: 5}", "setting.binwidth is not a setting"),
+        ("setting: {binwidht: 5}", "setting.binwidht is not a setting"),
+        ("setting: {binwidth: 5, binWidth: 6}", "binWidth is given twice"),
         ("setting: {lbp2DRadius: 5}", "lbp2DRadius"),
         ("setting: {symmetricalGLCM: false}", "symmetricalGLCM: False is not honoured"),
         ("setting: {interpolator: sitkGaussian}", "sitkGaussian is not honoured"),
@@ -55,7 +64,7 @@ def test_a_preset_survives_json(name):
         ("featureClass: {glcm: [Homogeneity1]}", "no feature 'Homogeneity1'"),
         ("featureClass: {gldzm: }", "no feature class 'gldzm'"),
         ("binWidth: 5", "binWidth belongs directly under setting"),
-        ("setting: [", "not a valid parameter file"),
+        ("setting: [", "not valid YAML"),
         ("", "has no section"),
     ],
 )

@@ -3,11 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
+from operator import eq
 
 from cystviewer.formats.references import stem
-from cystviewer.formats.walking import folded_parts
+from cystviewer.formats.walking import Parts, folded_parts
 
 _FRAME = re.compile(r"(.+)@(\d{1,9})")
+_FOR_LABELS, _FOR_IMAGES = {"annotations", "labels"}, {"images", "jpegimages"}
 
 
 class NameIndex:
@@ -17,7 +20,7 @@ class NameIndex:
         """`aliases` are further names, each with its key."""
         self._aliases = aliases or {}
         self._exact = {*keys, *self._aliases}
-        self._by_ending: dict[tuple[str, ...], list[tuple[str, bool]]] = defaultdict(list)
+        self._by_ending: dict[Parts, list[tuple[str, bool]]] = defaultdict(list)
         for key in sorted(self._exact):
             for whole, text in {stem(key) == key: stem(key), True: key}.items():
                 parts = folded_parts(text)
@@ -34,6 +37,8 @@ class NameIndex:
                 return keys[0], frame
             if keys:
                 raise LookupError(f"could be {' or '.join(keys[:4])}")
+        if elsewhere := self._by_ending.get(folded_parts(stem(names[0]))[-1:]):
+            raise LookupError(f"is not among the images; {elsewhere[0][0]} is in another folder")
         raise LookupError("is not among the images")
 
     def _readings(self, name: str) -> Iterator[tuple[str, int | None]]:
@@ -42,19 +47,38 @@ class NameIndex:
         if framed := _FRAME.fullmatch(stem(name)):
             yield framed[1], int(framed[2])
 
-    def _closest(self, parts: tuple[str, ...]) -> list[str]:
+    def _closest(self, parts: Parts) -> list[str]:
         """Those that share the longest ending with the name, and that it does not contradict."""
         for start in range(len(parts)):
-            ending, rest = parts[start:], parts[:start]
-            if not (found := self._by_ending.get(ending)):
+            if not (found := self._by_ending.get(parts[start:])):
                 continue
-            complete = [(key, whole) for key, whole in found if len(folded_parts(key)) == len(ending)]
+            complete = [(key, whole) for key, whole in found if len(folded_parts(key)) == len(parts) - start]
             found = complete or found
             keys = [key for key, whole in found if whole] or [key for key, _ in found]
-            # `slide 2/001` is not `slide 1/001`, but `Annotations/001` may be `JPEGImages/001`.
-            named_folder = rest and (rest[-1] in self._folders or any(map(str.isdigit, rest[-1])))
-            return [] if not complete and named_folder and rest[-1] not in ("annotations", "labels") else keys
+            if complete or not start:
+                return keys
+            return self._by_folders(parts[:start], {key: folded_parts(key)[: start - len(parts)] for key in keys})
         return []
+
+    def _by_folders(self, own: Parts, keys: Mapping[str, Parts]) -> list[str]:
+        """Where the folders above that ending differ. `val/labels` is `val/images`, but `slide 2` is not `slide 1`."""
+        beside = own[-1] in _FOR_LABELS
+        own = own[: len(own) - beside]
+        shared = {
+            key: max(_shared(own, folders), _shared(own, folders[:-1]) * (beside or folders[-1] in _FOR_IMAGES))
+            for key, folders in keys.items()
+        }
+        if most := max(shared.values()):
+            return [key for key in keys if shared[key] == most]
+        if own and own[-1] in self._folders:
+            return []
+        numbered = own and not beside and any(map(str.isdigit, own[-1]))
+        return [key for key, folders in keys.items() if not numbered or set(folders) <= _FOR_IMAGES]
+
+
+def _shared(one: Parts, other: Parts) -> int:
+    """The length of their common ending."""
+    return sum(takewhile(bool, map(eq, reversed(one), reversed(other))))
 
 
 def export_stems(keys: list[str]) -> dict[str, str]:

@@ -9,10 +9,9 @@ from pathlib import Path
 from cystviewer.formats.boxes import yolo
 from cystviewer.formats.references import stem
 from cystviewer.formats.texts import read_lines
-from cystviewer.formats.walking import find, folded_parts
+from cystviewer.formats.walking import Parts, find, folded_parts
 
 _FOLDS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
-Parts = tuple[str, ...]
 
 
 class Splits:

@@ -22,7 +22,8 @@ def read(path: Path) -> BoxedImage:
     size = size_of(*((root.findtext(f"size/{side}") or "").strip() for side in ("width", "height")))
     stated = PureWindowsPath((root.findtext("filename") or "").strip())
     name = stated.name if stated.stem.casefold() == path.stem.casefold() else path.stem
-    image = BoxedImage((path.parent / name).as_posix(), size=size, other_name=stated.name)
+    folder = (root.findtext("folder") or "").strip() or path.parent.as_posix()
+    image = BoxedImage((path.parent / name).as_posix(), size=size, other_name=f"{folder}/{stated.name or name}")
     for thing in root.iterfind("object"):
         left, top, right, bottom = (coordinate(_text(thing, f"bndbox/{side}")) for side in _SIDES)
         box = Box(left, top, right, bottom)

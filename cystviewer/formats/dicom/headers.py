@@ -1,7 +1,7 @@
 """What one file's header says of its frames. No pixel is read."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from pydicom.filereader import read_partial
 
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
-from cystviewer.formats.dicom.tags import Tags, tag
-from cystviewer.formats.limits import FRAMES, check_read
+from cystviewer.formats.dicom.tags import Tags, check_deflated, tag
+from cystviewer.formats.limits import COORDINATE, FRAMES, check_count, check_read
 
 PIXEL_TAGS = {tag(keyword): keyword for keyword in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")}
 PHASES = {
@@ -108,6 +108,7 @@ def read_frames(path: Path) -> list[Frame]:
         return keyword is not None
 
     with blaming(path, "is a damaged DICOM file"), path.open("rb") as stream:
+        check_deflated(path, stream)
         dataset = read_partial(stream, at_pixels, force=True)
         tags, meta = Tags(dataset), Tags(dataset.file_meta)
         sop_class = tags.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
@@ -147,8 +148,7 @@ def _layout(path: Path, tags: Tags, syntax: str, keyword: str, kind: str | None)
     )
     if min(layout.rows, layout.columns, bits) < 1 or samples not in (1, 3):
         raise ValueError("its rows, columns, samples or bits are not stated rightly")
-    if layout.number_of_frames > FRAMES:
-        raise FileError(path, f"is too large: {layout.number_of_frames:,} frames, over the limit of {FRAMES:,}")
+    check_count(path, layout.number_of_frames, FRAMES, "frames")
     check_read(path, 1, layout.rows, layout.columns, 1)
     return layout
 
@@ -191,17 +191,20 @@ def _frames(path: Path, tags: Tags, layout: Layout, offset: int, sop_class: str)
     count = layout.number_of_frames
     if len(each) == count:
         return [_frame(file, at, own, spacing, own.numbers("ImagePositionPatient")) for at, own in enumerate(each)]
-    return [_frame(file, at, each[0], spacing, _dose_position(tags, at, count)) for at in range(count)]
+    if places := _dose_positions(tags, count):
+        return [_frame(file, at, each[0], spacing, place) for at, place in enumerate(places)]
+    first = _frame(file, 0, each[0], spacing, ())
+    return [replace(first, index=at) for at in range(count)]
 
 
-def _dose_position(tags: Tags, index: int, count: int) -> tuple[float, ...]:
+def _dose_positions(tags: Tags, count: int) -> list[tuple[float, ...]]:
     """Without functional groups, only a dose grid says where each of its frames lies."""
     first, axes, offsets = map(
         tags.numbers, ("ImagePositionPatient", "ImageOrientationPatient", "GridFrameOffsetVector")
     )
     if (len(first), len(axes), len(offsets)) != (3, 6, count):
-        return ()
-    return tuple(first + (offsets[index] - offsets[0]) * np.cross(axes[:3], axes[3:]))
+        return []
+    return list(map(tuple, first + np.outer(np.subtract(offsets, offsets[0]), np.cross(axes[:3], axes[3:]))))
 
 
 def _frame(file: File, index: int, tags: Tags, spacing: tuple[float, ...] | None, position: tuple[float, ...]) -> Frame:
@@ -215,7 +218,7 @@ def _frame(file: File, index: int, tags: Tags, spacing: tuple[float, ...] | None
         position if placed else None,
         axes if placed else None,
         spacing,
-        thickness or None,
+        thickness if thickness > 1 / COORDINATE else None,
         (tags.number("RescaleSlope") or tags.number("DoseGridScaling") or 1, tags.number("RescaleIntercept") or 0),
         (centre - width / 2, centre + width / 2) if centre is not None and width and width > 0 else None,
         tuple(
@@ -249,7 +252,7 @@ def _calibration(tags: Tags, frame: Tags, layout: Layout) -> tuple[tuple[float, 
     scales = [
         scale
         for one in regions
-        if all(scale := tuple(10 * abs(one.number(f"PhysicalDelta{axis}") or 0) for axis in "YX"))
+        if min(scale := tuple(10 * abs(one.number(f"PhysicalDelta{axis}") or 0) for axis in "YX")) > 1 / COORDINATE
     ]
     if scales:
         reach = max(
@@ -263,6 +266,6 @@ def _calibration(tags: Tags, frame: Tags, layout: Layout) -> tuple[tuple[float, 
         return scales[0], ""
     at_detector = "Sizes are those at the detector, which are larger than in the patient."
     for keyword, note in (("PixelSpacing", ""), ("ImagerPixelSpacing", at_detector)):
-        if len(spacing := frame.numbers(keyword)) == 2 and min(spacing) > 0:
+        if len(spacing := frame.numbers(keyword)) == 2 and min(spacing) > 1 / COORDINATE:
             return spacing, note
     return None, ""

@@ -9,13 +9,15 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from cachetools import LRUCache
-from pydicom import Dataset, dcmread, uid
+from pydicom import uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, apply_modality_lut, convert_color_space, get_decoder
 
 from cystviewer.core import FileError, Region
 from cystviewer.core.errors import blaming
+from cystviewer.formats.codestreams import check_stream
 from cystviewer.formats.dicom.headers import File, Frame, Layout
+from cystviewer.formats.dicom.tags import read_dataset
 from cystviewer.formats.limits import check_read
 
 _LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
@@ -109,19 +111,21 @@ class DicomSource:
 
 
 def _fetch(file: File, what: str) -> Any:
-    with file.path.open("rb") as stream:
-        if what == "frames":
+    if what == "frames":
+        with file.path.open("rb") as stream:
             stream.seek(file.offset)
             return list(generate_frames(stream, number_of_frames=file.layout.number_of_frames))
-        dataset: Dataset = dcmread(stream, force=True, stop_before_pixels=what != "inflated")
+    dataset = read_dataset(file.path, pixels=what == "inflated")
     if what == "deep palette":  # some files keep 8-bit colours in 16-bit entries
-        return apply_color_lut(np.arange(2**file.layout.bits_stored), dataset).max() > 255
+        return apply_color_lut(np.arange(2 ** min(file.layout.bits_stored, 16)), dataset).max() > 255
     return dataset.pixel_array if what == "inflated" else dataset
 
 
 def _decoded(data: bytes, layout: Layout) -> np.ndarray:
     syntax, colour = layout.transfer_syntax_uid, layout.photometric_interpretation
     rows, cols, samples = layout.rows, layout.columns, layout.samples_per_pixel
+    if syntax != uid.RLELossless:
+        check_stream(data, rows * cols * samples)
     if syntax == uid.RLELossless:
         kind = np.dtype(f"u{-(-layout.bits_allocated // 8)}")
         planes = np.frombuffer(bytearray(imagecodecs.dicomrle_decode(data, kind)), kind, samples * rows * cols)

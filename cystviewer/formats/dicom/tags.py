@@ -1,19 +1,24 @@
 """Reading a data set's values, quickly and whatever an anonymiser has left in them."""
 
-import math
 import struct
+import zlib
 from functools import cache, lru_cache
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset, dcmread, filereader, uid
 from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.valuerep import TEXT_VR_DELIMS
 
+from cystviewer.formats import limits
+
 _BINARY = {"US": "H", "SS": "h", "UL": "L", "SL": "l", "FD": "d", "FL": "f"}
+_LARGEST = 1e15
+"""Anything larger is damage, and would overflow in sums and products."""
 _GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -37,6 +42,25 @@ def tag(keyword: str) -> int:
     return found
 
 
+def read_dataset(path: Path, pixels: bool) -> Dataset:
+    with path.open("rb") as stream:
+        check_deflated(path, stream)
+        return dcmread(stream, force=True, stop_before_pixels=not pixels)
+
+
+def check_deflated(path: Path, stream: BufferedReader) -> None:
+    """pydicom inflates such a file whole, whatever its size."""
+    if uid.DeflatedExplicitVRLittleEndian.encode() not in stream.peek():
+        return
+    filereader.read_preamble(stream, force=True)
+    meta = filereader.read_dataset(stream, False, True, stop_when=lambda key, *_: key.group != 2)
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        for part in iter(lambda: stream.read(2**14), b""):
+            limits.check_bytes(path, size := size + len(inflater.decompress(part)))
+    stream.seek(0)
+
+
 class Tags:
     """A missing or invalid value is empty. Raw bytes are read here, as pydicom's conversion is many times slower."""
 
@@ -48,7 +72,7 @@ class Tags:
 
     @classmethod
     def read(cls, path: Path) -> "Tags":
-        return cls(dcmread(path, force=True, stop_before_pixels=True))
+        return cls(read_dataset(path, pixels=False))
 
     def __contains__(self, keyword: str) -> bool:
         return tag(keyword) in self._elements
@@ -116,4 +140,4 @@ def _numbers(value: bytes, kind: str, little_endian: bool) -> tuple[float, ...]:
             found = tuple(map(float, value.strip(b"\0 ").replace(b",", b".").split(b"\\")))
     except (ValueError, struct.error):
         return ()
-    return found if all(map(math.isfinite, found)) else ()
+    return found if all(abs(one) < _LARGEST for one in found) else ()

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from cystviewer.core import FileError, Image, Segment
 from cystviewer.core.segment import extent_of
 from cystviewer.formats import volumes
 from cystviewer.formats.boxes.sets import label_of
+from cystviewer.formats.limits import check_count
 from cystviewer.formats.masks.files import MAX_SEGMENTS, MaskFile, Note, colour_shares, hex_colour, on_grid
 from cystviewer.formats.references import ImageRef, stem
 
@@ -33,10 +33,13 @@ def read_picture(path: Path, label: str) -> MaskFile:
 
 def read_volume(path: Path, label: str) -> MaskFile:
     file = volumes.read_header(path)
+    check_count(path, file.shape[0], MAX_SEGMENTS, "layers of masks")
 
     def place(image: Image, note: Note) -> list[Segment]:
         layers = [_by_value(path, _hardened(path, file.voxels(part), note)) for part in range(file.shape[0])]
-        segments = list(_as_slicer_names(path, layers)) if "Segment0_ID" in file.fields else _named(label, layers)
+        segments = (
+            list(_as_slicer_names(path, file.fields, layers)) if "Segment0_ID" in file.fields else _named(label, layers)
+        )
         return on_grid(path, segments, file.shape[1:], file.geometry, image, note)
 
     return MaskFile(path, place, file.shape[1:4], file.geometry)
@@ -105,11 +108,8 @@ def _named(label: str, layers: list[dict[str, Segment]]) -> list[Segment]:
     ]
 
 
-def _as_slicer_names(path: Path, layers: list[dict[str, Segment]]) -> Iterator[Segment]:
+def _as_slicer_names(path: Path, fields: dict[str, str], layers: list[dict[str, Segment]]) -> Iterator[Segment]:
     """Files from before Slicer 4.11 have a layer for each segment, and name neither layers nor values."""
-    with path.open("rb") as file:  # pynrrd drops what is not ASCII
-        head = b"".join(itertools.takewhile(re.compile(rb"\S").match, file)).decode(errors="replace")
-    fields = dict(re.findall(r"^(\w+):=(.*?)\r?$", head, re.MULTILINE))
     for number in itertools.takewhile(lambda at: f"Segment{at}_ID" in fields, itertools.count()):
         name, colour, layer, value = (
             fields.get(f"Segment{number}_{key}") for key in ("Name", "Color", "Layer", "LabelValue")

@@ -8,6 +8,7 @@ from pathlib import Path
 from cystviewer.core import Image, Segment
 from cystviewer.core.errors import blaming
 from cystviewer.formats import volumes
+from cystviewer.formats.limits import file_size
 from cystviewer.formats.masks.files import MaskFile, Note
 from cystviewer.formats.masks.label_maps import read_picture, read_volume
 from cystviewer.formats.references import is_dicom, stem
@@ -17,7 +18,7 @@ def read_masks(path: Path, label: str | None = None) -> MaskFile:
     """`label` is for the formats that name no segments. It is the file's name by default."""
     fault = "is not a valid segmentation"
     with blaming(path, fault):
-        if is_dicom(path):
+        if file_size(path) and is_dicom(path):
             from cystviewer.formats.masks.seg_reading import read_dicom
 
             file = read_dicom(path)

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from pydicom import dcmread, uid
+from pydicom import uid
 from pydicom.pixels import iter_pixels
 
-from cystviewer.analysis.drawing import polygon
 from cystviewer.analysis.resampling import moved
 from cystviewer.core import FileError, Geometry, Image, Segment
 from cystviewer.core.geometry import SAME_MM
 from cystviewer.formats.boxes.sets import label_of
 from cystviewer.formats.dicom.series import series_of, valid_uid
-from cystviewer.formats.dicom.tags import Tags
+from cystviewer.formats.dicom.tags import Tags, read_dataset
 from cystviewer.formats.limits import check_read
+from cystviewer.formats.masks.contours import filled
 from cystviewer.formats.masks.files import MaskFile, Note, checked, hex_colour, on_grid, share_inside
 
 LAB_STEPS, LAB_START = np.array([100, 255, 255]) / 0xFFFF, np.array([0, -128, -128])
@@ -86,7 +86,7 @@ def _seg(path: Path, tags: Tags, image: Image, refers: bool, note: Note) -> list
 
 def _pixels(path: Path, shape: tuple[int, int, int], count: int) -> Iterator[np.ndarray]:
     """One-bit frames follow each other without a break, even in the middle of a byte."""
-    dataset, size = dcmread(path, force=True), shape[1] * shape[2]
+    dataset, size = read_dataset(path, pixels=True), shape[1] * shape[2]
     if dataset.BitsAllocated != 1 or dataset.file_meta.get("TransferSyntaxUID") not in (
         None,
         *uid.UncompressedTransferSyntaxes,
@@ -165,15 +165,7 @@ def _rtstruct(path: Path, tags: Tags, image: Image, refers: bool, note: Note) ->
                 raise FileError(path, f"was drawn on slices that lie at an angle to those of {image.name}")
             if abs(depths.mean() - geometry.depths[frame := int(indices[0, 0])]) <= min(geometry.usual_gap / 4, 1):
                 by_frame[frame].append(indices[:, 1:])
-        parts = (
-            Segment.at(
-                "",
-                np.logical_xor.reduce([polygon(one, image.shape[1:3]) for one in contours])[None],
-                (frame, 0, 0),
-                image.shape,
-            )
-            for frame, contours in by_frame.items()
-        )
+        parts = (filled(contours, frame, image.shape) for frame, contours in by_frame.items())
         if closed:
             number = structure.whole("ReferencedROINumber")
             colour = hex_colour(np.divide(structure.numbers("ROIDisplayColor"), 255))
