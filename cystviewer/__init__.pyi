@@ -1,0 +1,12 @@
+from .core import Box as Box
+from .core import Click as Click
+from .core import CystViewerError as CystViewerError
+from .core import Finding as Finding
+from .core import Image as Image
+from .core import Result as Result
+from .core import Segment as Segment
+from .core import WrongImageError as WrongImageError
+from .formats.images import open_image as open_image
+from .formats.images import open_images as open_images
+from .formats.masks.reading import open_segments as open_segments
+from .models.registry import load_model as load_model
