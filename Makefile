@@ -14,6 +14,7 @@ run: .venv/app $(if $(DISPLAY)$(WAYLAND_DISPLAY),display-packages)
 	$(BIN)/cystviewer demo
 
 test benchmark: DISPLAY_PACKAGES += xvfb xauth
+test: DISPLAY_PACKAGES += desktop-file-utils libglib2.0-bin
 
 test: .venv/tools display-packages
 	$(BIN)/ruff check .

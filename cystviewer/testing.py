@@ -107,7 +107,7 @@ def _drawn(model: Model) -> Iterator[Image]:
 
 
 def _runs(loaded: LoadedModel, own: list[Image], settings: dict[str, Any]) -> Iterator[str | Exception]:
-    loaded.model.settings.checked(settings, [one.name for one in loaded.model.questions])
+    loaded.settings_and_answers(settings)
     with blaming_model(loaded.name):
         own = own or [case.image for case in islice(loaded.model.demo_cases(), 1)]
     first, refusals, crashes = None, [], dict[str, list[tuple[str, ModelError]]]()

@@ -137,7 +137,7 @@ def follow(arguments, runs, not_made):
     if name in COMMANDS and "--help" not in rest:
         given = COMMANDS[name].make_context(name, rest).params
         if given.get("model") in model_names():
-            check_settings(name, load_model(given["model"]).model, settings_in(given["settings"] or []))
+            check_settings(name, load_model(given["model"]), settings_in(given["settings"] or []))
         runs &= name not in ("open", "shortcut", "train", "compare")
         runs &= not (given.get("watch") or given.get("scheduler"))
         runs &= not_made.isdisjoint(word.partition("/")[0] for word in arguments)
@@ -149,11 +149,10 @@ def follow(arguments, runs, not_made):
 
 
 def check_settings(command, model, settings):
-    kind = getattr(model, {"run": "", "train": "training_", "compare": "comparison_"}[command] + "settings")
-    for question in model.questions if command == "run" else ():
-        if question.name in settings:
-            question.answer(settings.pop(question.name))
-    kind.checked(settings)
+    if command == "run":
+        model.settings_and_answers(settings)
+    else:
+        (model.model.training_settings if command == "train" else model.model.comparison_settings).checked(settings)
 
 
 def check_other_program(program, arguments):

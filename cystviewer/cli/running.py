@@ -24,6 +24,7 @@ from cystviewer.study.review import Review, counted, review_by
 from cystviewer.study.study import Study
 from cystviewer.study.suggestions import stored_result
 from cystviewer.workflows import batch
+from cystviewer.workflows.cases import Case, listed_cases, study_cases
 from cystviewer.workflows.pictures import PictureFolder
 from cystviewer.workflows.scan import Scanned, scan
 from cystviewer.workflows.targets import check_target
@@ -44,9 +45,8 @@ def run(
     watch: bool,
     scheduler: str | None,
 ) -> None:
-    model, settings = load_model(name, device), settings_in(pairs)
-    findings = {one.name: one.answer(settings.pop(one.name)) for one in model.model.questions if one.name in settings}
-    model.model.settings.checked(settings, [one.name for one in model.model.questions])
+    model = load_model(name, device)
+    settings, findings = model.settings_and_answers(settings_in(pairs))
     table = out if out and out.suffix.lower() == ".csv" else None
     folder, listed = None if table else out, any(map(is_table, paths))
     if folder and (listed or (folder.suffix and not folder.is_dir())):
@@ -58,9 +58,13 @@ def run(
         """What was done before is printed as it is stored. Its pictures are a cache, so those are made anew."""
         review = review_by(study, reader) if reader else Review(study, default_reader())
         pictures, skip_done = PictureFolder(folder, study, entries) if folder else None, not (again or folder)
+        drew = False
         for one in scan(review, entries, model, settings, context, mask=mask, findings=findings, skip_done=skip_done):
             _report(output, model, one, pictures)
+            drew |= bool(one.result and one.result.images)
         say_where_saved(output, study)
+        if drew and not folder and model.model.finds == "pictures":
+            output.say("Add --out DIR to get the pictures as files.")
 
     with output.working("Measuring" if table else "Scanning") as own, on_cluster(scheduler, own) as context:
         if table or listed:
@@ -71,8 +75,6 @@ def run(
         else:
             for study in _studies(output, paths, annotations):
                 through(study, list(study.entries.values()), context)
-    if model.model.finds == "pictures" and not (out or listed):
-        output.say("Add --out DIR to get the pictures as files.")
 
 
 def _report(output: Output, model: LoadedModel, scanned: Scanned, pictures: PictureFolder | None) -> None:
@@ -127,14 +129,14 @@ def _cases(
     out: Path | None,
     reader: str | None,
     annotations: Path | None,
-) -> list[batch.Case]:
+) -> list[Case]:
     if mask and any(map(is_table, paths)):
         raise UsageError("A list names its own masks, so it takes no --mask.")
-    cases = [case for path in filter(is_table, paths) for case in batch.listed_cases(path, model)]
+    cases = [case for path in filter(is_table, paths) for case in listed_cases(path, model)]
     for study in _studies(output, [path for path in paths if not is_table(path)], annotations):
         if out:
             check_target(study, out)
-        cases += batch.study_cases(reviews_in(study, reader), model, mask)
+        cases += study_cases(reviews_in(study, reader), model, mask)
     return cases
 
 

@@ -6,19 +6,53 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from cachetools.func import ttl_cache
 
 from cystviewer.core import CystViewerError, UsageError
 from cystviewer.core.errors import blaming
 from cystviewer.models.context import Context
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.models.registry import load_model
 
 CONNECT_SECONDS, RECOUNT_SECONDS, AHEAD, PATIENCE = 10, 2, 4, 10
 _turn = threading.Lock()
 """A worker's threads take turns: they would share one model, and torch uses every core already."""
+
+
+class Portable:
+    """A model as part of a cluster's work. Each worker loads it once, from its installation or from the same folder."""
+
+    def __init__(self, model: LoadedModel) -> None:
+        self.model = model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = self.model.model
+        folder = own.folder if own.folder != own.shipped else None
+        return _Arrived, (folder or self.model.plugin, self.model.device, own.card.version)
+
+
+class _Arrived(NamedTuple):
+    """It loads when it is used, so that a failure is that piece's and not the unpacking's."""
+
+    name: str | Path
+    device: str
+    version: str
+
+    @property
+    def model(self) -> LoadedModel:
+        return _on_this_worker(*self)
+
+
+@lru_cache(maxsize=1)
+def _on_this_worker(name: str | Path, device: str, version: str) -> LoadedModel:
+    if (model := load_model(name, device)).card.version != version:
+        raise UsageError(f"A worker has version {model.card.version} of the model {model.name}, and not {version}.")
+    return model
 
 
 class _Shared:
@@ -28,11 +62,18 @@ class _Shared:
         self.work, self.device, self.version = work, device, version("cystviewer")
 
 
+class _Piece:
+    """Nor may Dask look inside an item."""
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+
 def _no_study() -> NoReturn:
     raise CystViewerError("It needs the study's other images, which a worker does not get. Run it without --scheduler.")
 
 
-def _on_worker(shared: _Shared, piece: "_Piece") -> tuple[Any, list[str]]:
+def _on_worker(shared: _Shared, piece: _Piece) -> tuple[Any, list[str]]:
     """An error comes back as a value, with the notes so far."""
     notes: list[str] = []
     with _turn:
@@ -43,11 +84,6 @@ def _on_worker(shared: _Shared, piece: "_Piece") -> tuple[Any, list[str]]:
             return shared.work(piece.item, context), notes
         except CystViewerError as error:
             return error, notes
-
-
-class _Piece:
-    def __init__(self, item: Any) -> None:
-        self.item = item
 
 
 def _same(shared: _Shared) -> _Shared:
@@ -110,7 +146,7 @@ def on_cluster(address: str | None, context: Context) -> Iterator[Context]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise UsageError("--scheduler needs a further package on each machine: pip install distributed") from error
+        raise UsageError("--scheduler needs Dask's cluster package on each machine: pip install distributed") from error
 
     with blaming(address, "no Dask scheduler answers"):
         where = (

@@ -81,6 +81,13 @@ class LoadedModel:
     def takes(self, image: Image) -> bool:
         return self.model.modalities is None or image.modality in self.model.modalities
 
+    def settings_and_answers(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Finding]]:
+        """Checks them all, and takes apart those that answer one of the model's questions."""
+        questions = {one.name: one for one in self.model.questions}
+        settings = {name: value for name, value in given.items() if name not in questions}
+        self.model.settings.checked(settings, list(questions))
+        return settings, {name: questions[name].answer(value) for name, value in given.items() if name in questions}
+
     def run(
         self,
         image: Image,
@@ -97,9 +104,8 @@ class LoadedModel:
             raise UsageError(
                 f"A model takes an Image, not a {type(image).__name__}: use open_image or Image.from_array."
             )
-        asked = (one for one in self.model.questions if one.name in settings)
-        findings = {**(findings or {}), **{one.name: one.answer(settings.pop(one.name)) for one in asked}}
-        checked = self.model.settings.checked(settings)
+        settings, answers = self.settings_and_answers(settings)
+        checked, findings = self.model.settings.checked(settings), {**(findings or {}), **answers}
         if not self.takes(image):
             kind = f"a {image.modality} image" if image.modality else "a plain picture"
             raise WrongImageError(f"{image.name} is {kind}, which the model {self.name} does not take.")

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -69,29 +68,4 @@ def made(plugin: str, load: Callable[[], Any], folder: Path | None = None) -> Mo
             raise TypeError("its `settings` must be a subclass of Settings")
         if lacking := [name for name, field in model.settings.model_fields.items() if field.is_required()]:
             raise TypeError(f"its setting `{lacking[0]}` needs a default")
-    return model
-
-
-class Portable:
-    """A model as part of a cluster's work. Each worker loads it once, from its installation or from the same folder."""
-
-    def __init__(self, model: LoadedModel | None, address: tuple[str | Path, str, str] | None = None) -> None:
-        self._model, self._address = model, address
-        if model:
-            folder = model.model.folder if model.model.folder != model.model.shipped else None
-            self._address = folder or model.plugin, model.device, model.card.version
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Portable, (None, self._address)
-
-    @property
-    def model(self) -> LoadedModel:
-        assert self._address
-        return self._model or _on_this_worker(*self._address)
-
-
-@lru_cache(maxsize=1)
-def _on_this_worker(name: str | Path, device: str, version: str) -> LoadedModel:
-    if (model := load_model(name, device)).card.version != version:
-        raise UsageError(f"A worker has version {model.card.version} of the model {model.name}, and not {version}.")
     return model

@@ -21,6 +21,7 @@ from cystviewer.ui.dialogs import Choice, Form
 from cystviewer.ui.session import Session
 from cystviewer.ui.widgets import icon, label, show_sections
 from cystviewer.workflows import batch, exporting
+from cystviewer.workflows.cases import study_cases
 from cystviewer.workflows.importing import Incoming, bring_in, prepare_import
 from cystviewer.workflows.tally import Tally
 from cystviewer.workflows.targets import check_target
@@ -174,7 +175,7 @@ class Exchange(QObject):
             check_target(review.study, out)
             rows, errors = 0, list[str]()
             for one in batch.tabulate(
-                batch.study_cases([review], model), model, settings, out, context, replacing=True
+                study_cases([review], model), model, settings, out, context, replacing=True
             ):
                 rows, errors = rows + len(one.rows), errors + one.errors
             return rows, errors

@@ -14,8 +14,8 @@ from cystviewer.core.image import Spacing
 from cystviewer.formats.masks.reading import open_segments
 from cystviewer.formats.reading_ahead import ReaderAhead
 from cystviewer.models import Context, Subject
+from cystviewer.models.cluster import Portable
 from cystviewer.models.loaded import LoadedModel
-from cystviewer.models.registry import Portable
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.lesions import lent, subject_of
 from cystviewer.study.outlining import Outlining

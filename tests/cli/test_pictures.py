@@ -50,7 +50,14 @@ def test_a_cropped_feature_map_lies_on_its_lesion(call, tmp_path):
     scans.write_series(tmp_path / "ct", scans.noise(), oblique)
     image, mask = open_image(tmp_path / "ct"), scans.ball((6, 21, 27), (3, 12, 16), 4)
     (tmp_path / "mask.nrrd").write_bytes(nrrd_bytes(mask.view(np.uint8), image))
-    options = ("--mask", tmp_path / "mask.nrrd", "--set", "feature_map=original_firstorder_Mean", "--out", tmp_path / "out")
+    options = (
+        "--mask",
+        tmp_path / "mask.nrrd",
+        "--set",
+        "feature_map=original_firstorder_Mean",
+        "--out",
+        tmp_path / "out",
+    )
     _, (line,), _ = call("run", "radiomics", tmp_path / "ct", *options, "--json")
     read = SimpleITK.ReadImage(line["files"][0])  # which has 0 for NaN
     voxels = np.argwhere(SimpleITK.GetArrayFromImage(read))[:, ::-1].tolist()

@@ -14,6 +14,7 @@ from cystviewer.models import Context, Lesion, Subject
 from cystviewer.study.lesions import lent
 from cystviewer.study.outlining import Outlining
 from cystviewer.workflows import batch
+from cystviewer.workflows.cases import study_cases
 from cystviewer.workflows.exporting import write_report
 from cystviewer_echino import history, learner, patches, phantoms
 from cystviewer_echino.ridge import Ridge
@@ -111,7 +112,7 @@ def test_a_table_has_each_cysts_own_stage_and_the_recorded_one_counts(tmp_path):
     other = replace(second, findings=second.findings | {"stage": Finding("CE4")})
     Outlining(review := opened(tmp_path), *review.study.entries.values()).add([first, other])
     model = load_model("echino")
-    (done,) = batch.tabulate(batch.study_cases([review], model), model, {}, None, Context())
+    (done,) = batch.tabulate(study_cases([review], model), model, {}, None, Context())
     assert [(row["stage"], row["models_stage"]) for row in done.rows] == [("CE2", "CE2"), ("CE4", "CE5")]
     assert "stage: CE2" not in done.rows[1]
 

@@ -12,7 +12,8 @@ from cystviewer.cli.main import main
 from cystviewer.core import Cancelled, Geometry
 from cystviewer.formats.volumes import nifti_bytes
 from cystviewer.models import Context
-from cystviewer.workflows.batch import listed_cases, tabulate
+from cystviewer.workflows.batch import tabulate
+from cystviewer.workflows.cases import listed_cases
 
 VALUES, CYST = belly((9, 30, 30), (4, 15, 15), 6)
 MEAN = "original_firstorder_Mean"

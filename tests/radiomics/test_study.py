@@ -22,6 +22,7 @@ from cystviewer import CystViewerError, Finding, Image, Segment, load_model, ope
 from cystviewer.models import Context
 from cystviewer.study.outlining import Outlining
 from cystviewer.workflows import batch
+from cystviewer.workflows.cases import study_cases
 from cystviewer.workflows.examples import with_data
 from cystviewer.workflows.training import Whose, compare_methods, train
 from cystviewer_radiomics.settings import StudySettings
@@ -222,7 +223,7 @@ def study(tmp_path_factory):
 def test_a_study_and_its_table_give_one_signature_that_runs_on_a_new_lesion(study, tmp_path):
     model, settings = load_model("radiomics"), {"repeats": 1, "positive": "coarse"}
     trained = train(model, study, tmp_path / "model", settings | {"parameters": "ultrasound"}, Context(), Whose("ab"))
-    cases = batch.study_cases([opened(study, one) for one in ("cd", "ab")], model)
+    cases = study_cases([opened(study, one) for one in ("cd", "ab")], model)
     list(batch.tabulate(cases, model, {"parameters": "ultrasound"}, tmp_path / "t.csv", Context()))
     compared = compare_methods(model, [tmp_path / "t.csv"], tmp_path / "five", settings, Context())
     assert trained.metrics["auc"] > 0.9 and compared.models["winner"].values == trained.values

@@ -13,7 +13,7 @@ from support import opened
 
 from cystviewer import load_model
 from cystviewer.cli.main import main
-from cystviewer.models import Context, registry
+from cystviewer.models import Context, cluster
 from cystviewer.models.cluster import on_cluster
 from cystviewer.study.suggestions import latest_run
 from cystviewer.workflows.exporting import export
@@ -28,8 +28,8 @@ def address():
         patch.setenv("PYTHONPATH", os.path.dirname(looks.__file__), os.pathsep)  # noqa: PTH120
         with LocalCluster(
             n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **LOOPBACK
-        ) as cluster:
-            yield cluster.scheduler_address
+        ) as local:
+            yield local.scheduler_address
 
 
 def lines(capsys, *arguments, status=0):
@@ -47,7 +47,7 @@ def test_a_run_equals_the_local_one_and_skips_what_is_done(address, tmp_path, ca
     assert lines(capsys, "run", "pinworm", study, "--scheduler", address, status=1) == here
     assert [latest_run(one, "pinworm") for one in opened(study).study.entries.values()] == times
     with Client(address) as client:
-        assert max(client.run(lambda: registry._on_this_worker.cache_info().misses).values()) == 1
+        assert max(client.run(lambda: cluster._on_this_worker.cache_info().misses).values()) == 1
     for name, more in (("a.csv", []), ("b.csv", ["--scheduler", address])):
         lines(capsys, "run", "pinworm", study, "--out", tmp_path / name, *more, status=1)
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
