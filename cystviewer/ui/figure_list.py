@@ -1,13 +1,12 @@
 """A long list of named figures that can be searched, with the meaning of the selected one."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QApplication, QHeaderView, QLineEdit, QTreeView, QWidget
 
-from cystviewer.ui.widgets import button, column, label, row
+from cystviewer.ui.widgets import button, column, label, row, tip
 
 Figure = tuple[str, float, str]
 
@@ -24,7 +23,7 @@ class _Rows(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int) -> Any:
         name, value, meaning = self.figures[index.row()]
         if role == Qt.ItemDataRole.ToolTipRole:
-            return f"<p><b>{escape(name)}</b><br>{escape(meaning)}</p>"
+            return tip(f"{name}\n{meaning}")
         return (name, f"{value:.4g}")[index.column()] if role == Qt.ItemDataRole.DisplayRole else None
 
 
@@ -48,9 +47,7 @@ class FigureList(QWidget):
         for one in (self.map, button("Copy", self._copy)):
             self.buttons.addWidget(one)
         self.meaning.setMinimumHeight(3 * self.meaning.fontMetrics().lineSpacing())
-        column(self.search, self.view, self.meaning, self.buttons, grows=self.view, inside=self).setContentsMargins(
-            0, 0, 0, 0
-        )
+        column(self.search, self.view, self.meaning, self.buttons, grows=self.view, inside=self, margin=0)
         self.search.textChanged.connect(self._filter)
         self.view.selectionModel().currentRowChanged.connect(self._explain)
         self.hide()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from html import escape
 from itertools import islice
 
 import numpy as np
@@ -20,7 +19,7 @@ from cystviewer.study.review import Suggestion, counted
 from cystviewer.study.slides import summarise
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Item, Session
-from cystviewer.ui.widgets import ActionButton, ElidingLabel, Pictures, column, label, row
+from cystviewer.ui.widgets import ActionButton, ElidingLabel, Pictures, column, label, row, tip
 from cystviewer.ui.workers import Throttle
 
 SIDE = 92
@@ -33,6 +32,7 @@ class Gallery(QWidget):
     def __init__(self, session: Session, actions: ReviewActions) -> None:
         super().__init__()
         self._session = session
+        self._slide: object = None
         self.items: list[tuple[Entry, Item]] = []
         self.title, self.hint = ElidingLabel(), label()
         self.title.setStyleSheet("font-weight: bold")
@@ -61,10 +61,22 @@ class Gallery(QWidget):
         self.list.horizontalScrollBar().valueChanged.connect(self._later.ask)
         self.list.horizontalScrollBar().rangeChanged.connect(self._later.ask)
         self._pictures.ready.connect(self._later.ask)
-        for signal in (session.entry_changed, session.work_changed, session.model_task.busy_changed):
+        session.entry_changed.connect(self._entry_changed)
+        for signal in (session.work_changed, session.model_task.busy_changed):
             signal.connect(self._refresh)
         session.selection_changed.connect(self._follow)
+        session.files_changed.connect(self._files_changed)
         self._refresh()
+
+    def _entry_changed(self) -> None:
+        review, entry = self._session.review, self._session.entry
+        if (slide := (review, entry and entry.slide)) != self._slide:
+            self._slide = slide
+            self._refresh()
+
+    def _files_changed(self) -> None:
+        self._pictures.forget()
+        self._later.ask()
 
     def _runs(self) -> dict[str, float]:
         """The models that have scanned the present slide, with their own thresholds."""
@@ -115,7 +127,7 @@ class Gallery(QWidget):
             cell = QListWidgetItem(f"? {confidence(item.box):.2f}" if isinstance(item, Suggestion) else f"✓ {name}")
             cell.setSizeHint(CELL)
             cell.setTextAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom)
-            cell.setToolTip(f"<p>{escape(name)} on {escape(entry.name)}</p>")
+            cell.setToolTip(tip(f"{name} on {entry.name}"))
             self.list.addItem(cell)
         self.list.doItemsLayout()
         self.list.horizontalScrollBar().setValue(scrolled)

@@ -55,7 +55,7 @@ class Inspector(QWidget):
         column(self._list, self.status, self.download, self.figures, None, inside=page).setStretch(3, 1000)
         scroll = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setWidget(page)
-        column(scroll, self.drawn, inside=self).setContentsMargins(0, 0, 0, 0)
+        column(scroll, self.drawn, inside=self, margin=0)
         self.setFixedWidth(WIDTH)
         self.pause = QTimer(self, singleShot=True, interval=PAUSE_MS, timeout=self._ask)
         for signal in (segments.changed, chooser.changed, chooser.edited):

@@ -49,7 +49,7 @@ class ModelsPanel(QWidget):
         self.wipe, self._wiping = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50), QWidget()
         self.wipe.setToolTip("The image is left of the line, and the model's picture right of it. H hides that.")
         self.wipe.valueChanged.connect(lambda value: canvas.pictures.set_wipe(value / 100))
-        column(row(label("Before | after"), self.wipe), inside=self._wiping).setContentsMargins(0, 0, 0, 0)
+        row(label("Before | after"), self.wipe, inside=self._wiping)
         self._wiping.hide()
         self._by_kind: dict[object, int] = {}
         self._kind: object = ()

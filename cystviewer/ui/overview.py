@@ -113,8 +113,14 @@ class Overview(QWidget):
             painter.drawText(4, self.height() - 4, f"{self.share:.1%} looked at")
 
     def mousePressEvent(self, event: Any) -> None:
-        place = np.array([event.position().y(), event.position().x()]) * self._pixel
-        self._camera.center = tuple(place * self._view.placement["scale"])
+        """From too far out to see an egg, it also zooms in."""
+        assert self._view.shown
+        image, scale = self._view.shown.image, self._view.placement["scale"]
+        place = np.minimum(np.array([event.position().y(), event.position().x()]) * self._pixel, image.shape[1:3])
+        zoom = self._camera.zoom
+        while not is_close_enough(image, zoom * scale[1]):
+            zoom *= 2
+        self._camera.center, self._camera.zoom = tuple(place.clip(0) * scale), zoom
 
     def mouseMoveEvent(self, event: Any) -> None:
         if event.buttons():

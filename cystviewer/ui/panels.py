@@ -68,11 +68,11 @@ class ReviewPanel(QTabWidget):
         study.setToolTip("Open, import, export and report")
         scan = ActionButton(self.models.scan_all)
         opening = row(button("Open folder…", commands.choose_folder), study)
-        column(opening, scan, inside=top).setContentsMargins(0, 0, 0, 0)
+        column(opening, scan, inside=top, margin=0)
         self.worklist, self.gallery = Worklist(session, actions, top), Gallery(session, actions)
         self.status, bottom = StatusBar(session, actions, commands), QWidget()
         self.bar, self.offer = ViewBar(session, view, space.viewing, space.side), Offer(session, commands.exchange)
-        column(self.bar, self.offer, self.gallery, self.status, inside=bottom).setContentsMargins(0, 0, 0, 0)
+        column(self.bar, self.offer, self.gallery, self.status, inside=bottom, margin=0)
         bottom.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         add = space.viewer.window.add_dock_widget
         self.docks = [
@@ -92,7 +92,9 @@ class ReviewPanel(QTabWidget):
         session.shown_changed.connect(self._show_inspector)
         space.masks.tool_changed.connect(self._show_tool)
         space.boxes.tool_changed.connect(self._show_tool)
+        session.study_changed.connect(self._show_gallery)
         self._arrange()
+        self._show_gallery()
 
     def _export_table(self) -> None:
         if model := self.models.chooser.model:
@@ -140,8 +142,6 @@ class ReviewPanel(QTabWidget):
 
     def _show_gallery(self) -> None:
         """It is for boxes, and outlining needs its room."""
-        self.gallery.setVisible(
-            self.currentWidget() is self.annotate
-            if self._outlining
-            else self.currentWidget() not in (self.masks, self.findings)
-        )
+        tab = self.currentWidget()
+        boxing = tab is self.annotate if self._outlining else tab not in (self.masks, self.findings)
+        self.gallery.setVisible(boxing and bool(self.workspace.session.review))

@@ -198,11 +198,12 @@ class ReviewActions(Actions):
             self._session.mask_task.wait()
             self._review.set_reviewed(self._entry, done)
             following = self._session.neighbour(1)
-            if done and following and (following.slide == self._entry.slide or following.ref.is_scan):
+            on_slide = self._session.by_slide and not self._entry.ref.is_scan
+            if done and following and (following.slide == self._entry.slide or not on_slide):
                 self._session.go(following)
             elif done:
                 self._session.say(
-                    "That was the last image." if self._entry.ref.is_scan else "That was this slide's last field."
+                    "That was this slide's last field. Sign it with Q." if on_slide else "That was the last image."
                 )
 
     def _toggle_heatmap(self) -> None:

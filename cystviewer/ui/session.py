@@ -32,7 +32,10 @@ PAINT_MS = 60
 
 class Session(QObject):
     study_changed = Signal()
-    study_grew = Signal()
+    files_changed = Signal(list)
+    """With the entries whose files are new, were written again or have come back."""
+    unreadable = Signal(object, object)
+    """With an entry and its error."""
     entry_changed = Signal()
     """Another image was asked for. `shown_changed` follows once it is read."""
     shown_changed = Signal()
@@ -66,6 +69,8 @@ class Session(QObject):
         """The entries that the worklist's filter lets through."""
         self.order: list[Entry] = []
         """All entries, as the worklist has sorted them."""
+        self.by_slide = True
+        """Whether that order goes slide by slide, each to be signed at its end."""
         self.scan_began_on: Entry | None = None
         self.offered: list[Suggestion] = []
         """The slide's suggestions as the gallery last showed them. A running scan may have found more."""
@@ -162,13 +167,15 @@ class Session(QObject):
         self.order = entries = list(study.entries.values())
         self.study_changed.emit()
         self.saving_changed.emit()
-        self.go(self._resume_at(self.review) or entries[0])
+        entry = self._resume_at(self.review) or entries[0]
+        best = next(iter(self.review.queue(entry.slide)), None)
+        self.go(best.entry if best else entry, best)
 
     def add(self, refs: list[ImageRef]) -> list[Entry]:
         assert self.review
         entries = self.review.study.add(refs)
         self.order = list(self.review.study.entries.values())
-        self.study_grew.emit()
+        self.files_changed.emit(entries)
         if self.entry in entries:
             self.reload()
         self.touch(*entries)
@@ -244,6 +251,7 @@ class Session(QObject):
         if isinstance(error, Cancelled):
             return
         entry.error = error.cause if isinstance(error, FileError) else str(error)
+        self.unreadable.emit(entry, error)
         if entry is self.entry:
             self.shown = None
             self.shown_changed.emit()

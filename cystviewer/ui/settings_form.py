@@ -13,7 +13,7 @@ from cystviewer.models.settings import Setting, Settings
 from cystviewer.models.shelf import shelve, shelved
 from cystviewer.study.preferences import model_shelf
 from cystviewer.ui.warm_up import keep_triton_out
-from cystviewer.ui.widgets import button, column, label, row, show_sections
+from cystviewer.ui.widgets import button, column, label, row, show_sections, tip
 
 
 class SettingsForm(QWidget):
@@ -28,7 +28,7 @@ class SettingsForm(QWidget):
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         for name, field in self.fields.items():
-            field.setToolTip(self._settings[name].description)
+            field.setToolTip(tip(self._settings[name].description))
             form.addRow(label(self._settings[name].title), field)
             done = next(name for name in ("toggled", "currentIndexChanged", "editingFinished") if hasattr(field, name))
             getattr(field, done).connect(lambda *_: self.edited.emit())
@@ -98,8 +98,7 @@ class ModelChooser(QWidget):
         self.listings: list[Listing] = []
         self._forms: list[SettingsForm] = []
         top = row(self.names, self.card, button("Open…", self._choose_folder), grows=self.names)
-        self._layout = column(top, self.summary, inside=self)
-        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout = column(top, self.summary, inside=self, margin=0)
         listings = [*list_models(), *(Listing(one.name, one) for one in shelved(model_shelf()))]
         for listing in sorted(listings, key=lambda one: (not one.model, _is_prompted(one))):
             if prompted_too or not _is_prompted(listing):

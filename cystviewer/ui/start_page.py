@@ -29,9 +29,11 @@ class StartPage(QFrame):
             widget.setStyleSheet("font-size: 12pt; padding: 10px 26px")
         hint = label("Open a folder of slides, a PACS export or a CD, or drop it here.")
         heading = [label("Recent studies", bold=True)] if self.recent else []
-        middle = column(None, title, hint, row(self.open, self.demo), *heading, *self.recent, None, label(RESEARCH_USE))
+        notice = label(RESEARCH_USE)
+        middle = column(None, title, hint, row(self.open, self.demo), *heading, *self.recent, None, notice)
         middle.setSpacing(10)
-        title.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        for text in (title, notice):
+            text.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         column(row(None, middle, None), inside=self)
         canvas.installEventFilter(self)
         space.session.study_changed.connect(self.hide)

@@ -1,7 +1,5 @@
 """Progress, messages, the reader, and whether the work is saved."""
 
-from html import escape
-
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar, QWidget
 
@@ -10,7 +8,7 @@ from cystviewer.study.review import counted
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Session
 from cystviewer.ui.study_actions import StudyActions
-from cystviewer.ui.widgets import ElidingLabel, button, column, label, row, show_sections
+from cystviewer.ui.widgets import ElidingLabel, button, column, label, row, show_sections, tip
 from cystviewer.ui.workers import Task
 
 ALARM = "background: #a31515; color: white; padding: 2px 6px; border-radius: 3px"
@@ -23,7 +21,9 @@ class TaskBar(QWidget):
         super().__init__()
         self.text, self.bar = label(), QProgressBar(maximum=1000, textVisible=False, maximumWidth=130)
         self.cancel = button("Cancel", task.cancel)
-        column(row(self.text, self.bar, self.cancel), inside=self).setContentsMargins(0, 0, 0, 0)
+        row(self.text, self.bar, self.cancel, inside=self)
+        self.cancel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._task = task
         task.progressed.connect(self._show)
         task.busy_changed.connect(self.setVisible)
         self.setVisible(task.busy)
@@ -31,6 +31,7 @@ class TaskBar(QWidget):
     def _show(self, fraction: float, text: str) -> None:
         self.bar.setValue(round(fraction * 1000))
         self.text.setText(text)
+        self.cancel.setEnabled(not self._task.cancelled)
 
 
 class StatusBar(QWidget):
@@ -38,12 +39,12 @@ class StatusBar(QWidget):
         super().__init__()
         self._session = session
         self.tasks = [TaskBar(task) for task in session.tasks]
-        self.message, self.device, self.saved, self.warning = (ElidingLabel(), label(), label(), label(wrap=True))
+        self.message, self.device, self.saved, self.warning = ElidingLabel(), label(), label(), ElidingLabel()
         self.problems, self.reader = button("", self._list_problems), button("", actions.ask_reader)
         self.reader.setToolTip("Change the reader")
         self.banner = QWidget()
         offers = button("Try again", session.retry_saving), button("Save elsewhere…", commands.save_elsewhere)
-        column(row(self.warning, *offers, grows=self.warning), inside=self.banner).setContentsMargins(0, 0, 0, 0)
+        row(self.warning, *offers, grows=self.warning, inside=self.banner)
         line = row(*self.tasks, self.message, self.problems, self.reader, self.device, self.saved, grows=self.message)
         line.setSpacing(10)
         column(self.banner, line, inside=self).setContentsMargins(4, 0, 8, 2)
@@ -77,12 +78,12 @@ class StatusBar(QWidget):
         autosave, store = session.review.study.autosave, session.review.study.home.store
         lost = bool(autosave.unsaved and autosave.failed)
         self.saved.setText("NOT SAVED" if lost else "Saving…" if autosave.unsaved else "✓ Saved")
-        self.saved.setToolTip(f"<p>In {escape(str(store.spare if autosave.waiting else store.folder))}</p>")
+        self.saved.setToolTip(tip(f"In {store.spare if autosave.waiting else store.folder}"))
         self.banner.setVisible(lost or bool(autosave.waiting and autosave.error))
         if autosave.error:
             self.warning.setStyleSheet(ALARM if lost else "")
             self.warning.setText(
-                f"Your latest work is not saved, and is only in memory. {autosave.error}"
+                f"Your latest work is only in memory: its file {autosave.error.cause}."
                 if lost
-                else f"{autosave.error}. Your work is saved in {store.spare}, and moves back when it can."
+                else f"Your work is saved on this computer, and moves to the study when it can. {autosave.error}."
             )

@@ -19,8 +19,8 @@ class SuggestionBox(QWidget):
         self.run.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.text.setToolTip("The Models tab has all types, with how often the model finds each")
         keys = row(ActionButton(review.accept), ActionButton(review.reject))
-        column(keys, inside=self.verdict).setContentsMargins(0, 0, 0, 0)
-        column(self.run, self.text, self.verdict, inside=self).setContentsMargins(0, 0, 0, 0)
+        column(keys, inside=self.verdict, margin=0)
+        column(self.run, self.text, self.verdict, inside=self, margin=0)
         for signal in (segments.changed, session.work_changed, models.suited, models.scan_field.changed):
             signal.connect(self._refresh)
         self._refresh()

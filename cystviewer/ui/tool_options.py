@@ -27,12 +27,8 @@ class ToolOptions(QWidget):
         self.low, self.high = (QLineEdit(placeholderText="like the point") for _ in range(2))
         self.hint, self._values = label(wrap=True), QWidget()
         self.hint.setStyleSheet("font-size: 8pt")
-        column(row(label("Values"), self.low, label("to"), self.high), inside=self._values).setContentsMargins(
-            0, 0, 0, 0
-        )
-        column(self.hint, row(self.name, self.size, grows=self.size), self._values, inside=self).setContentsMargins(
-            0, 0, 0, 0
-        )
+        row(label("Values"), self.low, label("to"), self.high, inside=self._values)
+        column(self.hint, row(self.name, self.size, grows=self.size), self._values, inside=self, margin=0)
         self.size.valueChanged.connect(self._sized)
         for name in ("low", "high"):
             getattr(self, name).textChanged.connect(partial(self._limited, name))

@@ -1,6 +1,6 @@
 """Small pieces that the panels share."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from html import escape
 from typing import Any, TypeAlias
 
@@ -38,15 +38,17 @@ def _filled(layout: QBoxLayout, parts: Sequence[Part], grows: Part) -> QBoxLayou
     return layout
 
 
-def row(*parts: Part, grows: Part = None) -> QBoxLayout:
-    """None is a stretch."""
-    return _filled(QHBoxLayout(), parts, grows)
+def row(*parts: Part, grows: Part = None, inside: QWidget | None = None) -> QBoxLayout:
+    """None is a stretch. It fills `inside` to the edges."""
+    layout = _filled(QHBoxLayout(inside), parts, grows)
+    layout.setContentsMargins(0, 0, 0, 0)
+    return layout
 
 
-def column(*parts: Part, grows: Part = None, inside: QWidget | None = None) -> QBoxLayout:
+def column(*parts: Part, grows: Part = None, inside: QWidget | None = None, margin: int = 4) -> QBoxLayout:
     layout = _filled(QVBoxLayout(inside), parts, grows)
     if inside and not isinstance(inside, QDialog):
-        layout.setContentsMargins(4, 4, 4, 4)
+        layout.setContentsMargins(margin, margin, margin, margin)
     return layout
 
 
@@ -55,6 +57,11 @@ def label(text: str = "", *, wrap: bool = False, bold: bool = False) -> QLabel:
     widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     widget.setStyleSheet("font-weight: bold" if bold else "")
     return widget
+
+
+def tip(text: str) -> str:
+    """For a tooltip or a message box, where Qt would take a name such as `<b>` for markup."""
+    return f"<p>{escape(text)}</p>".replace("\n", "<br>") if text else ""
 
 
 def button(text: str, call: Callable[[], object]) -> QPushButton:
@@ -73,7 +80,7 @@ class ElidingLabel(QElidingLabel):
 
     def setText(self, text: str) -> None:
         super().setText(text)
-        self.setToolTip(f"<p>{escape(text)}</p>" if text else "")
+        self.setToolTip(tip(text))
 
 
 class ActionButton(QPushButton):
@@ -153,6 +160,11 @@ class Pictures(QObject):
 
     def get(self, key: Hashable) -> QIcon | None:
         return self._icons.get(key)
+
+    def forget(self, keys: Iterable[Hashable] = ()) -> None:
+        """These, and all that could not be made."""
+        for key in [*keys, *(key for key, made in list(self._icons.items()) if made.isNull())]:
+            self._icons.pop(key, None)
 
     def want(self, makers: dict[Any, Callable[[], np.ndarray]]) -> None:
         """In place of what was wanted before."""

@@ -36,14 +36,16 @@ class App(QObject):
         window.statusBar().hide()
         for corner in (Qt.Corner.BottomLeftCorner, Qt.Corner.BottomRightCorner):
             window.setCorner(corner, Qt.DockWidgetArea.BottomDockWidgetArea)
-        window.resizeDocks([left, right], [250, 330], Qt.Orientation.Horizontal)
+        self._sides = [left, right]
+        for dock in self._sides:
+            dock.hide()
         self._add_menus()
         qt_viewer.show_welcome_screen = False
         self.start_page = StartPage(qt_viewer.canvas.native, space)
         for target in (window, qt_viewer):
             target.setAcceptDrops(True)
             target.installEventFilter(self)
-        space.session.study_changed.connect(self._retitle)
+        space.session.study_changed.connect(self._study_opened)
 
     def show_layer_panels(self, visible: bool) -> None:
         for panel in self.workspace.layer_panels:
@@ -81,7 +83,12 @@ class App(QObject):
         text = f"CystViewer {version('cystviewer')}, on napari {napari.__version__}.\n\n{RESEARCH_USE}"
         QMessageBox.about(self.workspace.window, "About CystViewer", text)
 
-    def _retitle(self) -> None:
+    def _study_opened(self) -> None:
+        """Until then the start page has the window to itself."""
+        if self._sides[0].isHidden():
+            for dock in self._sides:
+                dock.show()
+            self.workspace.window.resizeDocks(self._sides, [250, 330], Qt.Orientation.Horizontal)
         if review := self.workspace.session.review:
             self.viewer.title = f"{review.study.path.name} – CystViewer"
 
@@ -104,6 +111,8 @@ class App(QObject):
 def make_window() -> App:
     viewer = napari.Viewer(title="CystViewer", show=False)
     app = App(viewer)
+    window = app.workspace.window
     viewer.show()
-    app.workspace.window.showMaximized()
+    window.setGeometry(window.screen().availableGeometry())  # a dialog centres on it before it is maximised
+    window.showMaximized()
     return app

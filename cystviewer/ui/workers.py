@@ -22,6 +22,7 @@ from cystviewer.models import Context
 from cystviewer.models.context import Stopwatch
 
 PROGRESS_SECONDS = 0.4
+TYPICAL_FROM = 0.05
 
 
 def _give_way() -> None:
@@ -102,7 +103,7 @@ class Task(Worker):
     def __init__(self, parent: QObject, name: str, say: Callable[..., None]) -> None:
         super().__init__(parent, name)
         self.busy, self.title, self._say, self._stop = False, "", say, threading.Event()
-        self._rests_until = 0.0
+        self._rests_until = self._fraction = 0.0
 
     def start(
         self,
@@ -120,10 +121,12 @@ class Task(Worker):
         def progress(fraction: float, text: str) -> None:
             nonlocal shown_at
             stop.wait(max(0, self._rests_until - time.monotonic()))
-            left = watch.time_left(fraction)
+            preparing = fraction < TYPICAL_FROM and text[:1].isalpha()  # such as reading, at a pace of its own
+            left = "" if preparing else watch.time_left(fraction)
             if time.monotonic() - shown_at > PROGRESS_SECONDS:
                 shown_at = time.monotonic()
-                self.post(self.progressed.emit, fraction, " · ".join(filter(None, [f"{title} {text}", left])))
+                doing = f"{title}: {text}" if text[:1].isalpha() else f"{title} {text}".strip()
+                self.post(self._report, stop, fraction, " · ".join(filter(None, [doing, left])))
 
         def finish(outcome: Any) -> None:
             self.busy = False
@@ -136,16 +139,28 @@ class Task(Worker):
                 done(outcome)
 
         self.busy_changed.emit(True)
-        self.progressed.emit(0, title)
+        self._report(stop, 0, title)
         self.submit(partial(work, Context(progress, partial(self.post, self._say), stop)), finish, finish)
 
     def rest(self, seconds: float) -> None:
         """Hold the work at its next report of progress, so that the window has every core for a moment."""
         self._rests_until = time.monotonic() + seconds
 
+    def _report(self, stop: threading.Event, fraction: float, text: str) -> None:
+        if not stop.is_set():
+            self._fraction = fraction
+            self.progressed.emit(fraction, text)
+
+    @property
+    def cancelled(self) -> bool:
+        return self._stop.is_set()
+
     def cancel(self) -> None:
+        """The work ends at its next report of progress."""
         self._stop.set()
+        if self.busy:
+            self.progressed.emit(self._fraction, f"{self.title}: stopping…")
 
     def close(self) -> None:
-        self.cancel()
+        self._stop.set()
         super().close()

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QMessageBox, QWidget
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.mask_actions import MaskActions
+from cystviewer.ui.missing_files import MissingFiles
 from cystviewer.ui.overlay import Overlay
 from cystviewer.ui.overview import Overview
 from cystviewer.ui.pointer import Pointer
@@ -18,6 +19,7 @@ from cystviewer.ui.side_view import SideView
 from cystviewer.ui.study_actions import StudyActions
 from cystviewer.ui.tools import Options
 from cystviewer.ui.view_actions import ViewActions
+from cystviewer.ui.widgets import tip
 
 
 class Workspace(QObject):
@@ -29,6 +31,7 @@ class Workspace(QObject):
         self.panel: QWidget | None = None
         """The latest panel. napari makes a new one each time that it is opened."""
         self.session = Session(self)
+        self.missing = MissingFiles(self.session)
         self.canvas = Canvas(viewer, self.session)
         self.boxes = BoxLayer(self.canvas, self.session)
         session, view, options = self.session, self.canvas.view, Options()
@@ -87,7 +90,7 @@ class Workspace(QObject):
     def _may_close(self) -> bool:
         buttons = QMessageBox.StandardButton
         if entry := self.session.unfinished():
-            text = f"An outline on {entry.title} is not accepted yet. Discard it and quit?"
+            text = tip(f"An outline on {entry.title} is not accepted yet. Discard it and quit?")
             answer = QMessageBox.warning(self.window, "Not accepted", text, buttons.Discard | buttons.Cancel)
             if answer != buttons.Discard:
                 return self.session.may_leave()

@@ -40,7 +40,7 @@ def test_reader_sample_and_writer(viewer, tmp_path):
 
 def test_a_large_folder_opens_as_a_study_whose_suggestions_are_never_written_as_truth(viewer, qtbot, tmp_path):
     for at in range(13):
-        write_field(tmp_path / f"study/{at}.png", [(20, 20, 0.9), (90, 90, 0.8)])
+        write_field(tmp_path / f"study/{at}.png", [] if at else [(20, 20, 0.9), (90, 90, 0.8)])
     scanned(review := opened(tmp_path / "study"))
     review.judge(review.suggestions(review.study.entries["0.png"])[:1], accepted=True)
     _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Review a study")

@@ -70,7 +70,7 @@ def test_a_slowly_written_field_joins_the_list_and_is_scanned_once(launch, tmp_p
     ui.until(lambda: (entry := ui.review.study.entries.get("s2/new.png")) and latest_run(entry, "spots"))
     ui.qtbot.wait(2200)
     assert runs == ["new.png"] and ui.panel.worklist.total.text() == "2 fields on 2 slides"
-    ui.panel.worklist.order.setCurrentText("the model's doubt")
+    ui.panel.worklist.order.setCurrentText("most doubtful first")
     ui.until(lambda: ui.session.order[0].name == "new.png")
 
 

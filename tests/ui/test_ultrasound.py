@@ -67,9 +67,11 @@ def test_confidence_sorts_the_worklist(launch, tmp_path):
     write_ultrasound(write(tmp_path) / "nothing")
     ui = launch(tmp_path, model=None)
     ui.press("F5")
-    for order, keys in (("least confident first", ["nothing", "cyst"]), ("most confident first", ["cyst", "nothing"])):
+    for order, keys in (("most doubtful first", ["nothing", "cyst"]), ("surest first", ["cyst", "nothing"])):
         ui.panel.worklist.order.setCurrentText(order)
+        ui.settle()
         assert [entry.key for entry in ui.session.order] == keys
+    ui.panel.worklist.order.setCurrentText("by name")
     assert ui.panel.worklist.tree.topLevelItem(0).text(0) == "A"
 
 
