@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cystviewer.core import FileError, Image, Segment
+from cystviewer.formats.cells import spelled_alike, tidied
 from cystviewer.formats.images import open_image
 from cystviewer.formats.masks.reading import read_masks
 from cystviewer.formats.references import stem
@@ -85,23 +86,14 @@ def read_list(path: Path, needs_mask: bool) -> list[Listed]:
 def read_labelled(table: Path) -> Iterator[Labelled]:
     """An `id` names a file in `images`, and its mask in `masks`. `P1` and `p1` are one patient, and so for classes."""
     images, masks = (_by_stem(find(table.parent, name)) for name in ("images", "masks"))
-    spellings: dict[tuple[str, str], str] = {}
-
-    def spelled(column: str, text: str) -> str:
-        text = " ".join(text.split())
-        return spellings.setdefault((column, folded(text)), text)
-
-    for line, row in read_table(table, _LABELLED, [("file",), ("id",)]):
+    rows = read_table(table, _LABELLED, [("file",), ("id",)])
+    labels = spelled_alike(row.get("label_name") or row.get("label", "") for _, row in rows)
+    patients = spelled_alike(row.get("patient", "") for _, row in rows)
+    for (line, row), label, patient in zip(rows, labels, patients, strict=True):
         image, mask = (find(table.parent, row[key]) if row.get(key) else None for key in ("file", "mask"))
-        image = image or images.get(folded(row.get("id", "")))
-        yield Labelled(
-            line,
-            image,
-            mask or (masks.get(folded(stem(image.name))) if image else None),
-            spelled("label", row.get("label_name") or row.get("label", "")),
-            spelled("patient", row.get("patient", "")),
-            row.get("fold", "").casefold(),
-        )
+        image = image or images.get(name := folded(row.get("id", ""))) or images.get(tidied(name))
+        mask = mask or (masks.get(folded(stem(image.name))) if image else None)
+        yield Labelled(line, image, mask, label, patient, tidied(row.get("fold", "")).casefold())
 
 
 def _by_stem(folder: Path) -> dict[str, Path]:

@@ -3,21 +3,27 @@
 import csv
 import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
-from cystviewer.formats import limits
+from cystviewer.formats import cells, limits
 from cystviewer.formats.texts import read_text
+from cystviewer.formats.workbooks import is_workbook, sheets
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _HEADER_WITHIN = 50
+_SEPARATORS = ",;\t|"
 Row = dict[str, str]
+Rows = list[tuple[int, Row]]
+"""Each with its line number."""
+Merit = Callable[[Sequence[str]], float]
 
 
 def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
@@ -31,11 +37,12 @@ def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> byte
 
 
 def read_table(
-    path: Path, columns: Mapping[str, Sequence[str]], needed: Sequence[Sequence[str]]
-) -> list[tuple[int, Row]]:
-    """Each row's line number and cells, under the keys of `columns`, whose values list other spellings.
+    path: Path, columns: Mapping[str, Sequence[str]], needed: Sequence[Sequence[str]], numeric: Sequence[str] = ()
+) -> Rows:
+    """The cells under the keys of `columns`, whose values list other spellings.
 
     The header has all of one of the `needed` sets. A column with the key's own name goes before other spellings.
+    The `numeric` columns come with a decimal point and no mark between thousands, where the table shows which is which.
     """
     keys = {plain(spelling): key for key, spellings in columns.items() for spelling in (key, *spellings)}
 
@@ -49,12 +56,17 @@ def read_table(
         found = set(named(titles)) - {None}
         return len(found) * any(found.issuperset(one) for one in needed)
 
-    return _read(path, merit, ", ".join(needed[0]), named)
+    header = _header(path, merit, ", ".join(needed[0]))
+    if not (rows := list(_rows(path, header, named(header.titles)))):
+        raise FileError(path, "has no rows below its header")
+    _respell_numbers(path, rows, numeric, header.separator)
+    return rows
 
 
-def read_rows(path: Path, merit: Callable[[Sequence[str]], float], wanted: str) -> list[tuple[int, Row]]:
+def read_rows(path: Path, merit: Merit, wanted: str) -> Rows:
     """Every column, under its own title. The header is the first line of the highest merit above 0."""
-    return _read(path, merit, wanted, lambda titles: [_text(one) or None for one in titles])
+    header = _header(path, merit, wanted)
+    return list(_rows(path, header, [_text(one) or None for one in header.titles]))
 
 
 def plain(title: str) -> str:
@@ -63,87 +75,76 @@ def plain(title: str) -> str:
 
 
 def is_table(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) or _is_workbook(path)
-
-
-def _is_workbook(path: Path) -> bool:
-    return path.suffix.lower() == ".xlsx"
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) or is_workbook(path)
 
 
 class _Header(NamedTuple):
     titles: list[str]
     lines: list[str]
+    """All of its sheet."""
     start: int
     separator: str
 
 
-def _read(
-    path: Path,
-    merit: Callable[[Sequence[str]], float],
-    wanted: str,
-    named: Callable[[Sequence[str]], Sequence[str | None]],
-) -> list[tuple[int, Row]]:
-    with blaming(path, "is not a valid workbook" if _is_workbook(path) else "is not a valid CSV file"):
-        header = _header(path, merit, wanted)
-        return list(_rows(path, header, named(header.titles)))
-
-
-def _sheets(path: Path) -> Iterator[tuple[str, str]]:
-    """Each one's name, and its cells as CSV."""
-    import openpyxl
-
-    with zipfile.ZipFile(content := io.BytesIO(limits.annotation_bytes(path))) as parts:
-        limits.check_bytes(path, sum(one.file_size for one in parts.infolist()))
-    cells = 0
-    for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
-        sheet.reset_dimensions()  # some programs state them wrongly
-        writer = csv.writer(text := io.StringIO())
-        for number, row in enumerate(sheet.values, 1):
-            writer.writerow(row)
-            limits.check_count(path, number, limits.TABLE_LINES, "lines")
-            limits.check_count(path, cells := cells + len(row), limits.WORKBOOK_CELLS, "cells")
-            limits.check_bytes(path, text.tell())  # each cell can stand for one long shared text
-        yield sheet.title, text.getvalue()
-
-
-def _header(path: Path, merit: Callable[[Sequence[str]], float], wanted: str) -> _Header:
-    best, found, widest = 0.0, None, dict[str, set[str]]()
-    for sheet, text in _sheets(path) if _is_workbook(path) else [("", read_text(path))]:
-        limits.check_count(path, max(text.count("\n"), text.count("\r")), limits.TABLE_LINES, "lines")
-        lines = list(io.StringIO(text, newline=""))
-        for start in [at for at, line in enumerate(lines[: 20 * _HEADER_WITHIN]) if re.search(r"\w", line)][
-            :_HEADER_WITHIN
-        ]:
-            some = lines[start : start + _HEADER_WITHIN]  # a title in quotes can span lines
-            for separator in [one for one in ",;\t|" if one in some[0]] or ",;\t|":
-                with suppress(csv.Error):  # with the wrong separator, a long line is one field that is too long
-                    titles = next(csv.reader(some, delimiter=separator, skipinitialspace=True), [])
-                    if (own := merit(titles)) > best:
-                        best, found = own, _Header(titles, lines, start, separator)
-                    if own and len(titles) > len(widest.get(sheet, ())):
-                        widest[sheet] = set(titles)
+def _header(path: Path, merit: Merit, wanted: str) -> _Header:
+    """On the one sheet that has it."""
+    found: dict[str, tuple[float, _Header]] = {}
+    with blaming(path, "is not a valid workbook" if is_workbook(path) else "is not a valid CSV file"):
+        for sheet, text in sheets(path) if is_workbook(path) else [("", read_text(path))]:
+            limits.check_count(path, max(text.count("\n"), text.count("\r")), limits.TABLE_LINES, "lines")
+            rated = ((merit(one.titles), one) for one in _possible_headers(text))
+            if (best := max(rated, key=itemgetter(0), default=None)) and best[0]:
+                found[sheet] = best
     if not found:
         raise FileError(path, f"has no header line with the columns {wanted}")
-    chosen = set(found.titles)
-    if (alike := [name for name, own in widest.items() if 2 * len(own & chosen) > len(chosen)])[1:]:
+    _, header = max(found.values(), key=itemgetter(0))
+    chosen = set(header.titles)
+    alike = [sheet for sheet, (_, own) in found.items() if 2 * len(chosen.intersection(own.titles)) > len(chosen)]
+    if len(alike) > 1:
         raise FileError(path, f"has such a table on both '{alike[0]}' and '{alike[1]}'; put all rows on one sheet")
-    return found
+    return header
+
+
+def _possible_headers(text: str) -> Iterator[_Header]:
+    """Each of the first lines with words, split at each separator."""
+    lines = list(io.StringIO(text, newline=""))
+    for start in islice((at for at, line in enumerate(lines) if re.search(r"\w", line)), _HEADER_WITHIN):
+        some = lines[start : start + _HEADER_WITHIN]  # a title in quotes can span lines
+        for separator in [one for one in _SEPARATORS if one in some[0]] or _SEPARATORS:
+            with suppress(csv.Error):  # with the wrong separator, a long line is one field that is too long
+                titles = next(csv.reader(some, delimiter=separator, skipinitialspace=True))
+                yield _Header(titles, lines, start, separator)
 
 
 def _rows(path: Path, header: _Header, keys: Sequence[str | None]) -> Iterator[tuple[int, Row]]:
     if twice := [key for key, count in Counter(keys).items() if key and count > 1]:
         raise FileError(path, f"line {header.start + 1}: two columns both mean '{twice[0]}'")
     reader = csv.reader(header.lines[header.start :], delimiter=header.separator, skipinitialspace=True, strict=True)
+    unused, count = [""] * len(keys) * is_workbook(path), 0
     try:
         titles = next(reader)
-        for cells in reader:
+        for own in reader:
             number = header.start + reader.line_num
-            if any(map(str.strip, cells[len(keys) :])):
+            if any(map(str.strip, own[len(keys) :])):
                 raise FileError(path, f"line {number} has more cells than the header")
-            if any(map(str.strip, cells)) and cells != titles:
-                yield number, {key: _text(cell) for key, cell in zip(keys, cells, strict=False) if key}
+            if any(map(str.strip, own)) and own != titles:
+                limits.check_count(path, count := count + len(keys), limits.TABLE_CELLS, "cells")
+                yield number, {key: _text(cell) for key, cell in zip(keys, own + unused, strict=False) if key}
     except csv.Error as error:
         raise FileError(path, f"line {header.start + reader.line_num} is not valid CSV ({error})") from error
+
+
+def _respell_numbers(path: Path, rows: Rows, keys: Sequence[str], separator: str) -> None:
+    """In place. Where semicolons separate, 1.234 is as doubtful as 1,234 is anywhere."""
+    columns = {key: [cells.ungrouped(row.get(key, "")) for _, row in rows] for key in keys}
+    mark = cells.decimal_mark(chain(*columns.values()))
+    for key, column in columns.items():
+        for (line, row), cell in zip(rows, cells.with_points(column, mark), strict=True):
+            if separator == ";" and not mark and cells.may_be_thousands(cell, "."):
+                doubt = f"in '{cell}' the point may mark thousands or decimals"
+                raise FileError(path, f"line {line}: {doubt}; save the table with commas between cells")
+            if cell:
+                row[key] = cell
 
 
 def _text(cell: str) -> str:

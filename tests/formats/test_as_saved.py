@@ -162,6 +162,12 @@ def test_a_table_of_classes(tmp_path, name, text):
     ]
 
 
+def test_whole_numbers_with_a_point_are_the_same_class_patient_fold_and_image(tmp_path):
+    text = "id,label,patient,fold\n7.0,1.0,12.0,2.0\n8,1,12,2"
+    found = examples(write(tmp_path, {"labels.csv": text}, ["images/7.png", "images/8.png"]))
+    assert [(one.truth.findings["label"].value, one.group, one.fold) for one in found] == [("1", "12", "2")] * 2
+
+
 def test_a_name_that_fits_two_files_but_for_case_is_not_guessed(tmp_path):
     root, notes = write(tmp_path, {"labels.csv": "file\nAB.png\nab.png"}, ["ab.png", "Ab.png"]), []
     if len(list(root.glob("*.png"))) < 2:
@@ -176,10 +182,11 @@ def test_a_case_list_finds_its_files_in_any_case(tmp_path):
 
 def test_boxes_in_a_workbook(tmp_path):
     book = openpyxl.Workbook()
-    for row in (["Boxes"], [], ["Image", "Label", "x0", "y0", "x1", "y1"], ["A.PNG", "egg", *BOX]):
+    for row in (["Boxes"], [], ["Image", "Label", "x0", "y0", "x1", "y1"], ["A.PNG", "egg", *BOX], ["b.png"]):
         book.active.append(row)
     book.save(tmp_path / "a.XLSX")
-    import_annotations(review := opened(write(tmp_path, {})), tmp_path / "a.XLSX")
+    tally = import_annotations(review := opened(write(tmp_path, {})), tmp_path / "a.XLSX")
+    assert (tally.negatives, tally.problems) == (1, [])
     assert boxes_of(review, "images/a.png") == [Box(*BOX, label="egg")]
 
 

@@ -32,6 +32,12 @@ def test_csv_as_people_save_it(tmp_path, text):
     assert not found.problems
 
 
+@pytest.mark.parametrize("row", ['"1,100",5,"1,230.25",9', "1.100;5;1.230,25;9", "1\xa0100;5;1'230.25;9"])
+def test_thousands_are_read_where_the_table_shows_its_decimal_mark(tmp_path, row):
+    text = ("image;x0;y0;x1;y1\na;" if ";" in row else "image,x0,y0,x1,y1\na,") + row
+    assert read(tmp_path, "a.csv", text).images[0].boxes[0].corners == (1100, 5, 1230.25, 9)
+
+
 @pytest.mark.parametrize("cell", ["ten", "nan", "", '"1,234"'])
 def test_a_bad_csv_row_leaves_out_its_whole_image(tmp_path, cell):
     found = read(tmp_path, "a.csv", f"image,x0,y0,x1,y1\na,1,1,5,5\na,{cell},1,5,5\nb,1,1,5,5\n")
@@ -79,6 +85,8 @@ def test_yolo_as_people_save_it(tmp_path, line, name, classes):
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>', "Entities"),
         ("a.txt", "0 100 100 20 20", "line 1: .*not pixels"),
         ("a.csv", "a,b\n1,2", "no header line"),
+        ("a.csv", "image,x0,y0,x1,y1\n", "no rows below"),
+        ("a.csv", "image;x0;y0;x1;y1\na;950;5;1.100;9", "line 2: in '1.100' the point may mark thousands"),
         ("a.docx", "", "is not a COCO"),
     ],
 )

@@ -150,11 +150,13 @@ def test_a_stream_far_larger_than_its_file_says_is_not_decoded(tmp_path, syntax)
 
 def test_too_many_lines_or_cells(tmp_path, monkeypatch):
     refused(write(tmp_path / "a.csv", "\r\n" * 2_000_001), "limit of 2,000,000 lines", read_boxes)
-    monkeypatch.setattr(limits, "WORKBOOK_CELLS", 20_000)
+    monkeypatch.setattr(limits, "TABLE_CELLS", 20_000)
     book = openpyxl.Workbook()
     book.active["XFD1"] = book.active["XFD2"] = 1
     book.save(tmp_path / "a.xlsx")
     refused(tmp_path / "a.xlsx", "limit of 20,000 cells", read_boxes)
+    wide = "image,x0,y0,x1,y1" + "," * 10_000 + "\na\nb\n"
+    refused(write(tmp_path / "a.csv", wide), "limit of 20,000 cells", read_boxes)
 
 
 def laughs(form):

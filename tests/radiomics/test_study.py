@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 from support import opened
 
 from cystviewer import CystViewerError, Finding, Image, Segment, load_model, open_image
+from cystviewer.formats import cells
 from cystviewer.models import Context
 from cystviewer.study.outlining import Outlining
 from cystviewer.workflows import batch
@@ -26,7 +27,7 @@ from cystviewer.workflows.cases import study_cases
 from cystviewer.workflows.examples import with_data
 from cystviewer.workflows.training import Whose, compare_methods, train
 from cystviewer_radiomics.settings import StudySettings
-from cystviewer_radiomics.study import cells, fitting
+from cystviewer_radiomics.study import fitting
 from cystviewer_radiomics.study.classifiers import fit_rule
 from cystviewer_radiomics.study.clinical import groups_section
 from cystviewer_radiomics.study.cohort import Cohort, cohort_of

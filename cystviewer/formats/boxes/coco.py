@@ -25,7 +25,7 @@ def from_json(data: Any, path: Path, numbered_like: BoxSet | None) -> BoxSet:
         listed = sorted(data["images"], key=lambda image: _key(image["id"]))
         images = {
             _key(one["id"]): BoxedImage(
-                str(one.get("file_name", one["id"])), size=size_of(one.get("width"), one.get("height"))
+                str(one.get("file_name") or one["id"]).strip(), size=size_of(one.get("width"), one.get("height"))
             )
             for one in listed
         }

@@ -24,13 +24,14 @@ _COLUMNS = {
 MEASURED = ("segment", "ruler", "findings")
 """The kinds of row that are not boxes."""
 _CORNERS = ("x0", "y0", "x1", "y1")
+_NUMERIC = (*_CORNERS, "frame", "image_width", "image_height", "score")
 
 
 def read(path: Path) -> BoxSet:
     """An image with a bad row is left out whole, since a part of its boxes would pass for all of them."""
     images: dict[str, BoxedImage] = {}
     problems, spoiled = [], set()
-    for line, row in read_table(path, _COLUMNS | {"kind": ()}, [("image", *_CORNERS)]):
+    for line, row in read_table(path, _COLUMNS | {"kind": ()}, [("image", *_CORNERS)], _NUMERIC):
         if row.get("kind", "").casefold() in MEASURED:
             continue
         name = row.get("image", "")

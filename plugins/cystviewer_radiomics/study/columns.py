@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from cystviewer.core import FileError
+from cystviewer.formats import cells
 from cystviewer.formats.tables import Row, plain
-from cystviewer_radiomics.study import cells
 
 LABELS = ("target", "label", "class", "outcome", "diagnosis", "y", "group")
 PATIENTS = (
@@ -90,13 +90,9 @@ class Columns:
         return values
 
     def classes(self, title: str) -> list[str]:
-        """The cells, with one spelling for those that differ in case or spaces, or as 1 and 1,0 do."""
-        spellings, found = dict[str, str](), []
-        for cell in self.texts[title]:
-            text = re.sub(r"(?<=\d)[.,]0+$", "", " ".join(cell.split()))
-            missing = cells.is_missing(text) and text.casefold() not in ("none", "-")
-            found.append("" if missing else spellings.setdefault(text.casefold(), text))
-        return found
+        """Empty where a cell is missing. "None" and "-" are answers here."""
+        spelled = cells.spelled_alike(self.texts[title])
+        return ["" if cells.is_missing(one) and one.casefold() not in ("none", "-") else one for one in spelled]
 
     def named(self, given: str, usual: Sequence[str] = ()) -> str | None:
         """The column that the user named, or else the first with a usual name."""

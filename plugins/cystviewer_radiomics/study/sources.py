@@ -9,7 +9,7 @@ from pathlib import Path
 from cystviewer.analysis.agreement import dice
 from cystviewer.core import FileError, Image, Segment, WrongImageError
 from cystviewer.formats.case_lists import IMAGE, MASK, Listed, names_files, table_in
-from cystviewer.formats.tables import Row, read_rows
+from cystviewer.formats.tables import Row, Rows, read_rows
 from cystviewer.models import Context, Lesion
 from cystviewer_radiomics.measuring import answers_of, regions_of, row_of
 from cystviewer_radiomics.parameters import Parameters
@@ -20,7 +20,6 @@ from cystviewer_radiomics.study.columns import LABELS, Columns, is_feature_name,
 LESION = "diagnostics_lesion"
 """The same for two readers' outlines of one lesion."""
 MOST_LIST_COLUMNS, MOST_ROWS, MOST_COLUMNS = 60, 10_000, 20_000
-Rows = list[tuple[int, Row]]
 
 
 def read_columns(data: Path, settings: StudySettings, context: Context) -> Columns:
