@@ -12,6 +12,7 @@ from typing import Any
 from cystviewer.cli.inputs import about, reviews_in, say_where_saved, settings_in, study_at
 from cystviewer.cli.output import Output, result_record
 from cystviewer.core import FileError, Result, UsageError
+from cystviewer.core.words import counted
 from cystviewer.formats.tables import is_table
 from cystviewer.models import Context
 from cystviewer.models.cluster import on_cluster
@@ -20,7 +21,7 @@ from cystviewer.models.registry import load_model
 from cystviewer.reports.results import found_text, result_sections
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import default_reader
-from cystviewer.study.review import Review, counted, review_by
+from cystviewer.study.review import Review, review_by
 from cystviewer.study.study import Study
 from cystviewer.study.suggestions import stored_result
 from cystviewer.workflows import batch

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cystviewer.core import Finding, Result
+from cystviewer.core.words import counted
 from cystviewer.models.sections import Cell, Section
-from cystviewer.study.review import counted
 
 
 def found_text(result: Result) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 
 from cystviewer.analysis.display import close_ups
 from cystviewer.core import Box, FileError, Image
+from cystviewer.core.words import counted
 from cystviewer.formats.tables import table_bytes
 from cystviewer.formats.walking import natural_order
 from cystviewer.models.sections import Cell, Section
 from cystviewer.reports.page import page
 from cystviewer.study.records import Signature, now
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.study.slides import SlideSummary, summarise
 from cystviewer.study.suggestions import failure
 

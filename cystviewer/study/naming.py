@@ -4,9 +4,10 @@ import itertools
 import re
 from collections.abc import Set
 
+from cystviewer.core.words import one_line
 from cystviewer.formats.references import stem
 from cystviewer.study.entry import Entry
-from cystviewer.study.study import Study, one_line
+from cystviewer.study.study import Study
 
 _USUAL_WORDS = """
     image img picture pic photo snap capture frame screenshot dsc file folder copy new old raw original orig

@@ -8,11 +8,11 @@ from functools import reduce
 from typing import Any
 
 from cystviewer.core import CystViewerError, Finding, Question, Segment
+from cystviewer.core.words import label_key
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.pieces import Mask, Packed, slabs_of
 from cystviewer.study.records import Answer, Outline, Piece, ReaderFile, Ruler, SegmentVerdict
 from cystviewer.study.review import Edit, MaskSuggestion, Review
-from cystviewer.study.study import label_key
 from cystviewer.study.suggestions import stored_mask
 
 COLOURS = ("#ffd21f", "#22c7ff", "#ff6b57", "#3fe07a", "#ff8ad8", "#ff9f1c", "#9db4ff", "#c6f23c", "#2ee6c9", "#e0b48a")

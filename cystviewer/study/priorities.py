@@ -8,11 +8,11 @@ from cystviewer.analysis.agreement import dice
 from cystviewer.analysis.overlap import box_iou
 from cystviewer.core import FileError, Segment
 from cystviewer.core.result import confidence
+from cystviewer.core.words import label_key
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Run
 from cystviewer.study.review import Review
-from cystviewer.study.study import label_key
 from cystviewer.study.suggestions import stored_segments
 
 NEAR_IOU, GOOD_IOU = 0.2, 0.7

@@ -12,6 +12,7 @@ from cystviewer.analysis.overlap import box_iou
 from cystviewer.core import Box, CystViewerError, UsageError
 from cystviewer.core.result import confidence
 from cystviewer.core.segment import extent_of, shared_extent, size_of
+from cystviewer.core.words import counted
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.preferences import default_reader
 from cystviewer.study.records import Mark, ReaderFile, Run, SegmentVerdict, State, StoredSegment, Verdict, merged
@@ -279,7 +280,3 @@ def _changing(changes: dict[Mark | Suggestion, Box | None], drawn: Sequence[Box]
         return replace(file, marks=tuple(dict.fromkeys(kept)), verdicts=tuple(dict.fromkeys(verdicts)))
 
     return edit
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"

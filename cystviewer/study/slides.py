@@ -8,11 +8,11 @@ from itertools import chain, compress
 from typing import NamedTuple
 
 from cystviewer.core import CystViewerError, FileError
+from cystviewer.core.words import counted, label_key
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.records import Coverage, Signature, SlideFile, SlideResult, now
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.study.store import Document, file_name
-from cystviewer.study.study import label_key
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
 """Opening a study, and what its readers share: images, slides, labels and calibrations."""
 
 import os
-import re
 import shutil
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from cystviewer.core import CystViewerError, FileError, Image, Question
+from cystviewer.core.words import label_key, one_line
 from cystviewer.formats.images import folder_of_dicomdir, survey
 from cystviewer.formats.references import ImageRef
 from cystviewer.formats.walking import ANNOTATIONS_FOLDER
@@ -311,16 +309,6 @@ def _by_slide(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     for entry in entries:
         slides.setdefault(entry.slide, []).append(entry)
     return slides
-
-
-def label_key(label: str) -> str:
-    return one_line(label.replace("_", " ").replace("-", " ")).casefold()
-
-
-@lru_cache(4096)
-def one_line(text: str) -> str:
-    """A line break would split a label in a list of classes, and XML can hold no control character."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", " ", unicodedata.normalize("NFC", text)).split())
 
 
 def _authors(files: Iterable[ReaderFile | ModelFile | SlideFile]) -> list[str]:

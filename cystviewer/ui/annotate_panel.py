@@ -4,9 +4,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.core.result import confidence
+from cystviewer.core.words import label_key
 from cystviewer.reports.slides import size_text
 from cystviewer.study.review import Suggestion
-from cystviewer.study.study import label_key
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Item, Session
 from cystviewer.ui.widgets import ActionButton, ElidingLabel, button, column, label, row

@@ -8,10 +8,10 @@ from qtpy.QtWidgets import QComboBox, QDialog, QFormLayout, QLineEdit, QRadioBut
 
 from cystviewer.core import CystViewerError
 from cystviewer.core.numbers import number
+from cystviewer.core.words import counted
 from cystviewer.reports.slides import counts_text
 from cystviewer.study.preferences import Preferences, default_reader
 from cystviewer.study.records import Calibration, SlideResult
-from cystviewer.study.review import counted
 from cystviewer.study.slides import SlideSummary, objection
 from cystviewer.ui.widgets import Part, button, column, label, row
 

@@ -11,12 +11,13 @@ from qtpy.QtCore import QObject, QSize, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QWidget
 
+from cystviewer.core.words import counted
 from cystviewer.models import Context, Section
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import now
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.ui.dialogs import Choice, Form
 from cystviewer.ui.session import Session
 from cystviewer.ui.widgets import icon, label, show_sections

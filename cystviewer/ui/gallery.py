@@ -13,9 +13,10 @@ from superqt.utils import signals_blocked
 from cystviewer.analysis.display import close_ups
 from cystviewer.core import Box
 from cystviewer.core.result import confidence
+from cystviewer.core.words import counted
 from cystviewer.reports.slides import counts_text
 from cystviewer.study.entry import Entry
-from cystviewer.study.review import Suggestion, counted
+from cystviewer.study.review import Suggestion
 from cystviewer.study.slides import summarise
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Item, Session

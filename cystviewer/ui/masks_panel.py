@@ -18,11 +18,11 @@ from qtpy.QtWidgets import (
 )
 
 from cystviewer.analysis.measuring import length
+from cystviewer.core.words import label_key
 from cystviewer.reports.measurements import figure_texts, length_text, measure_texts, origin_text
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Outline, Ruler
 from cystviewer.study.review import MaskSuggestion
-from cystviewer.study.study import label_key
 from cystviewer.ui import tools
 from cystviewer.ui.mask_actions import MaskActions
 from cystviewer.ui.overlay import SUGGESTED

@@ -10,11 +10,12 @@ from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtWidgets import QSlider, QTextBrowser, QWidget
 
 from cystviewer.core import Image, Result
+from cystviewer.core.words import counted
 from cystviewer.models import Context, Inspects, Prepares, Section
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.results import result_sections
 from cystviewer.study.entry import Entry
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.ui import warm_up
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas

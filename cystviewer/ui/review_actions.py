@@ -8,9 +8,10 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
 from cystviewer.core import CystViewerError
+from cystviewer.core.words import counted
 from cystviewer.study.entry import Entry
 from cystviewer.study.records import Calibration, SlideResult
-from cystviewer.study.review import Review, Suggestion, counted
+from cystviewer.study.review import Review, Suggestion
 from cystviewer.study.slides import sign, summarise
 from cystviewer.ui.actions import Actions
 from cystviewer.ui.box_layer import BoxLayer

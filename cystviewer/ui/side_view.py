@@ -12,10 +12,10 @@ from cystviewer.analysis.display import display_range, to_uint8
 from cystviewer.analysis.planes import Plane
 from cystviewer.analysis.resampling import moved, sample
 from cystviewer.core import CystViewerError, Geometry
+from cystviewer.core.words import counted
 from cystviewer.models import Context
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
-from cystviewer.study.review import counted
 from cystviewer.ui.loading import Loader, Shown
 from cystviewer.ui.overlay import Overlay, paint_letters, window_text
 from cystviewer.ui.pointer import Pointer, dragged_window

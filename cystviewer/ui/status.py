@@ -3,8 +3,8 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar, QWidget
 
+from cystviewer.core.words import counted
 from cystviewer.models import Section
-from cystviewer.study.review import counted
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Session
 from cystviewer.ui.study_actions import StudyActions

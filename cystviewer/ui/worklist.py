@@ -9,10 +9,11 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QComboBox, QFormLayout, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.analysis.display import thumbnail
+from cystviewer.core.words import counted
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.priorities import Priority, doubt, mistake, ranking
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.study.slides import summarise
 from cystviewer.study.suggestions import failure
 from cystviewer.ui.review_actions import ReviewActions

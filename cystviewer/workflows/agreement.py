@@ -10,10 +10,11 @@ import numpy as np
 from cystviewer.analysis.agreement import dice, icc, kappa, overlap
 from cystviewer.analysis.measuring import measure
 from cystviewer.core import FileError, Finding, Image, Segment
+from cystviewer.core.words import label_key
 from cystviewer.models import Context
 from cystviewer.reports.agreement import Agreement, CaseAgreement, LabelAgreement
 from cystviewer.reports.measurements import answer_text
-from cystviewer.study.study import Study, label_key
+from cystviewer.study.study import Study
 from cystviewer.workflows.sources import Source
 
 Pairs = dict[str, list[tuple[Any, Any]]]

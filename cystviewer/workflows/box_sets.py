@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from cystviewer.core import FileError, Result
+from cystviewer.core.words import label_key
 from cystviewer.formats.boxes.reading import holds_boxes, read_boxes
 from cystviewer.formats.boxes.splits import Splits
 from cystviewer.formats.boxes.yolo import DESCRIPTIONS
 from cystviewer.formats.walking import files_below
 from cystviewer.models import Example
-from cystviewer.study.study import Study, label_key
+from cystviewer.study.study import Study
 from cystviewer.workflows.placing import place
 
 BOX_FILES = (".json", *DESCRIPTIONS)

@@ -11,12 +11,13 @@ import numpy as np
 from cystviewer.analysis.agreement import shared_voxels, voted
 from cystviewer.analysis.overlap import box_iou, corners
 from cystviewer.core import Box, CystViewerError, FileError, Segment
+from cystviewer.core.words import label_key
 from cystviewer.models import Context
 from cystviewer.study.entry import Entry
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Answer, Mark, Outline
 from cystviewer.study.review import SAME_OBJECT_IOU, Edit, Review
-from cystviewer.study.study import Study, label_key
+from cystviewer.study.study import Study
 from cystviewer.workflows.agreement import by_label
 from cystviewer.workflows.tally import Tally
 

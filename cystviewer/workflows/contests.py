@@ -11,9 +11,9 @@ from cystviewer.analysis import detection
 from cystviewer.analysis.agreement import dice
 from cystviewer.analysis.display import fitted, shown
 from cystviewer.core import Box, Image, Result, Segment, WrongImageError
+from cystviewer.core.words import label_key
 from cystviewer.models import Context, Example, Lesion, Section
 from cystviewer.models.loaded import LoadedModel
-from cystviewer.study.study import label_key
 
 SHOWN, SIDE = 3, 230
 READER, MODEL = (60, 220, 90), (190, 120, 255)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from cystviewer.core import CystViewerError, OtherRun, UsageError
 from cystviewer.core.errors import blaming
+from cystviewer.core.words import counted
 from cystviewer.learning.splits import set_aside
 from cystviewer.models import Context, Example, Lesion
 from cystviewer.models.card import MANIFEST
@@ -16,7 +17,7 @@ from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import load_model
 from cystviewer.study.lesions import lesions_of
 from cystviewer.study.preferences import data_folder
-from cystviewer.study.review import Review, counted
+from cystviewer.study.review import Review
 from cystviewer.study.store import file_name
 from cystviewer.workflows import contests, training
 from cystviewer.workflows.examples import reviewed_examples

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from cystviewer.analysis.detection import Case, Scores, score
 from cystviewer.core import Box, CystViewerError, FileError
 from cystviewer.core.result import confidence
+from cystviewer.core.words import counted, label_key
 from cystviewer.formats.boxes.sets import BoxedImage
 from cystviewer.models import Context
 from cystviewer.reports.agreement import Agreement
-from cystviewer.study.review import Review, counted
-from cystviewer.study.study import Study, label_key
+from cystviewer.study.review import Review
+from cystviewer.study.study import Study
 from cystviewer.workflows.agreement import agree
 from cystviewer.workflows.sources import Source, align_files, open_source
 

@@ -4,7 +4,7 @@ from collections.abc import Sized
 from dataclasses import dataclass, field
 
 from cystviewer.core import FileError
-from cystviewer.study.review import counted
+from cystviewer.core.words import counted
 
 
 @dataclass
