@@ -6,6 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cystviewer.learning.weights import pretrained_weights
+from cystviewer.models import Context, DataSource
+
+DOWNLOAD = "facebook/dinov2-small", 88
+CREDIT = DataSource(name="DINOv2-small", credit="Oquab et al., Meta, 2023", terms="Apache 2.0")
 WIDTH, HEADS, PATCH, GRID = 384, 6, 14, 16
 MEAN, SD = 0.449, 0.226
 """Of ImageNet, in grey from 0 to 1."""
@@ -38,8 +43,6 @@ class _Block(nn.Module):
 
 
 class Dino(nn.Module):
-    HUB_NAME, DOWNLOAD_MB = "facebook/dinov2-small", 88
-
     def __init__(self, depth: int, frozen: int = 0) -> None:
         super().__init__()
         self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
@@ -62,7 +65,8 @@ class Dino(nn.Module):
             found.append(block(found[-1]))
         return found[1:]
 
-    def load_pretrained(self, published: dict[str, Tensor]) -> None:
+    def load_pretrained(self, context: Context) -> None:
+        published = pretrained_weights(*DOWNLOAD, context)
         places = published["embeddings.position_embeddings"][0]
         grid = places[1:].T.reshape(1, WIDTH, 37, 37)
         state = {

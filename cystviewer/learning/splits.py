@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,10 +13,13 @@ from cystviewer.core import CystViewerError, UsageError
 Side = Literal["training", "tuning", "test"]
 
 
+def _lot(seed: int | str, name: str) -> bytes:
+    return hashlib.sha256(f"{seed}:{name}".encode()).digest()
+
+
 def held_out(group: str, share: float, seed: int = 0) -> bool:
     """Whether `group` is on the validation side. The answer does not change as a data set grows."""
-    digest = hashlib.sha256(f"{seed}:{group}".encode()).digest()
-    return int.from_bytes(digest[:4]) < share * 2**32
+    return int.from_bytes(_lot(seed, group)[:4]) < share * 2**32
 
 
 class Aside(NamedTuple):
@@ -33,7 +37,7 @@ def set_aside(groups: Sequence[str], telling: Sequence[bool], share: float, seed
     keys = list(groups) if len(set(groups)) >= 4 else [f"{one} {at}" for at, one in enumerate(groups)]
     rich, chosen = {key for key, one in zip(keys, telling, strict=True) if one}, set[str]()
     for some, fewest in ((rich, len(rich) > 1), (set(keys) - rich, len(rich) < 2)):
-        ranked = sorted(some, key=lambda key: hashlib.sha256(f"{seed}:{key}".encode()).digest())
+        ranked = sorted(some, key=partial(_lot, seed))
         chosen.update(ranked[: max(fewest, round(share * len(ranked)))])
     return Aside([key in chosen for key in keys], chosen & set(groups))
 
@@ -46,7 +50,7 @@ def three_ways(groups: Sequence[str], folds: Sequence[str | None], seed: int, te
     named = natsorted({fold for fold in folds if fold})
     if test_fold and test_fold not in named:
         raise UsageError(f"There is no fold '{test_fold}' in the data. Its folds: {', '.join(named) or 'none'}.")
-    ranked = sorted(set(groups), key=lambda group: hashlib.sha256(f"{seed}:{group}".encode()).digest())
+    ranked = sorted(set(groups), key=partial(_lot, seed))
     test = set(ranked[: max(1, round(len(ranked) / 5))])
     if len(named) > 1:
         test = {group for group, fold in zip(groups, folds, strict=True) if fold == (test_fold or named[-1])}

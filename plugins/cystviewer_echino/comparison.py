@@ -1,5 +1,6 @@
 """`cystviewer compare echino`: several methods on one data set for each modality."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,20 +9,19 @@ import numpy as np
 
 from cystviewer.core import UsageError
 from cystviewer.models import Compared, ComparisonJob, Section
+from cystviewer.models.settings import chosen_methods
 from cystviewer_echino import scoring
 from cystviewer_echino.data import read_cases
 from cystviewer_echino.fitting.bench import Method
 from cystviewer_echino.fitting.fitter import Fitter
-from cystviewer_echino.settings import METHODS, TEN, VIT_DFG, ComparisonSettings, listed
+from cystviewer_echino.settings import METHODS, TEN, VIT_DFG, ComparisonSettings
 from cystviewer_echino.training import TITLES, backbones_of, finished
 from cystviewer_echino.validation import HOLD_OUT, Validated, validate
 
 
 def _methods(settings: ComparisonSettings) -> Iterator[Method]:
     """`vit-dfg` stands for the second paper's table: each backbone alone and all with INCA, under both classifiers."""
-    for name in dict.fromkeys(listed(settings.methods.casefold().replace("_", "-").replace("+", "-")) or TEN):
-        if name not in METHODS:
-            raise UsageError(f"There is no method '{name}'; use {', '.join(METHODS)}.")
+    for name in chosen_methods(settings.methods, METHODS) or TEN:
         if name != VIT_DFG:
             yield Method(name)
             continue
@@ -33,7 +33,7 @@ def _methods(settings: ComparisonSettings) -> Iterator[Method]:
 
 def compare(job: ComparisonJob[ComparisonSettings]) -> Compared:
     settings, context, count = job.settings, job.context, len(job.data)
-    methods, modalities = list(_methods(settings)), listed(settings.modality) or [""] * count
+    methods, modalities = list(_methods(settings)), re.findall(r"[^,\s]+", settings.modality) or [""] * count
     if len(modalities) != count:
         raise UsageError(f"modality names {len(modalities)}, and there are {count} data sets.")
     fitters = {}

@@ -1,6 +1,5 @@
 """Staged pictures to learn from."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import numpy as np
 from natsort import natsorted
 
 from cystviewer.core import CystViewerError, FileError, Image, Segment, UsageError
+from cystviewer.learning.resuming import digest
 from cystviewer.models import Context
 from cystviewer_echino.settings import LearningSettings
 from cystviewer_echino.stages import STAGE, class_name, readers_stage
@@ -36,10 +36,7 @@ class Cases:
 
     @cached_property
     def digest(self) -> str:
-        content = hashlib.sha256(f"{self.classes} {self.modality}".encode())
-        for array in (self.pictures, self.truth, self.groups):
-            content.update(array.data)
-        return content.hexdigest()
+        return digest(self.classes, self.modality, self.pictures, self.truth, self.groups)
 
     @property
     def patients(self) -> int:
@@ -117,8 +114,8 @@ def read_cases(path: Path, context: Context, settings: LearningSettings, modalit
 
 def _joined_by_copies(patients: list[str], pictures: np.ndarray) -> np.ndarray:
     """Two patients with the very same picture are one."""
-    groups, first = np.unique(patients, return_inverse=True)[1], dict[bytes, int]()
+    groups, first = np.unique(patients, return_inverse=True)[1], dict[str, int]()
     for at, picture in enumerate(pictures):
-        if (twin := first.setdefault(hashlib.sha256(picture.data).digest(), at)) != at:
+        if (twin := first.setdefault(digest(picture), at)) != at:
             groups[groups == groups[at]] = groups[twin]
     return groups

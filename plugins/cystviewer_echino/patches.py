@@ -8,7 +8,6 @@ from torch.nn import functional
 
 from cystviewer.learning.dino import GRID, MEAN, SD, WIDTH, Dino
 from cystviewer.learning.gpu import inferring
-from cystviewer.learning.weights import pretrained_weights
 from cystviewer.models import Context
 from cystviewer_echino.networks import Stager
 from cystviewer_echino.ridge import Ridge
@@ -28,9 +27,7 @@ class Seen(NamedTuple):
 
 
 def pretrained_dino(context: Context) -> Dino:
-    (dino := Dino(12)).load_pretrained(
-        pretrained_weights(Dino.HUB_NAME, Dino.DOWNLOAD_MB, context.note, context.may_download)
-    )
+    (dino := Dino(12)).load_pretrained(context)
     return dino.eval().to(context.device)
 
 

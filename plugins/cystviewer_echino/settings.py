@@ -47,7 +47,3 @@ class TrainingSettings(LearningSettings):
 
 class ComparisonSettings(LearningSettings):
     methods: str = Field("", description="Some of the architectures, with commas between. The paper's ten if empty.")
-
-
-def listed(text: str) -> list[str]:
-    return [one.strip() for one in text.split(",") if one.strip()]

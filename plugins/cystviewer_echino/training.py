@@ -1,6 +1,5 @@
 """`cystviewer train echino`: validate a method, then fit it on every case."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +7,18 @@ from safetensors.numpy import save
 
 from cystviewer.analysis import classification
 from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning import dino
 from cystviewer.learning.trunks import check_backbone
 from cystviewer.learning.weights import save_weights
 from cystviewer.models import Card, Context, DataSource, Section, Trained, TrainingJob
+from cystviewer.models.settings import listed
 from cystviewer_echino.data import read_cases
 from cystviewer_echino.fitting.bench import Method, Split
 from cystviewer_echino.fitting.fitter import Fitter
 from cystviewer_echino.networks import CNN, FNN
 from cystviewer_echino.ridge import familiar_within
 from cystviewer_echino.scoring import WEIGHTS
-from cystviewer_echino.settings import PATCHES, VIT_DFG, LearningSettings, TrainingSettings, listed
+from cystviewer_echino.settings import PATCHES, VIT_DFG, LearningSettings, TrainingSettings
 from cystviewer_echino.stager import KNOWN, NETWORK
 from cystviewer_echino.validation import HOLD_OUT, Validated, validate
 
@@ -30,7 +31,7 @@ TITLES = {name: name.replace("_", " ").capitalize() for name in WEIGHTS} | {
 
 
 def backbones_of(settings: LearningSettings) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(listed(settings.backbones) or [""]))
+    names = tuple(listed(settings.backbones) or [""])
     for name in set(names) - {CNN, FNN}:
         check_backbone(name)
     return names
@@ -57,7 +58,7 @@ def finished(
     fitted = fitter.fit(method, Split("all", np.arange(len(cases.truth)), nothing, nothing), context)
     kept = np.random.default_rng(0).permutation(len(cases.truth))[:MOST_KNOWN]
     gists = (own := fitted.gists()[kept]) / (np.linalg.norm(own, axis=1, keepdims=True) + 1e-9)
-    save_weights(fitted.stager, out / NETWORK)
+    version = save_weights(fitted.stager, out / NETWORK)
     write_atomically(out / KNOWN, save({"gists": np.ascontiguousarray(gists, np.float16)}))
     temperature = classification.best_temperature(validated.pooled[1], validated.truth)
     values = fitted.shape | {
@@ -70,9 +71,7 @@ def finished(
     }
     trunks = [one for one in fitted.shape.get("backbones", ()) if fitter.settings.pretrained and one not in (CNN, FNN)]
     sources = [DataSource(name=one, credit="timm", terms=f"See huggingface.co/timm/{one}") for one in trunks]
-    sources += [DataSource(name="DINOv2-small", credit="Oquab et al., Meta, 2023", terms="Apache 2.0")] * (
-        method.name == PATCHES
-    )
+    sources += [dino.CREDIT] * (method.name == PATCHES)
     seen = "close-ups of outlined cysts" if cases.close_ups else "whole slices"
     limits = [
         cases.caveat,
@@ -85,7 +84,7 @@ def finished(
         title=f"Trained stager ({method.title})",
         summary=f"Tells {', '.join(cases.classes)} apart. It learned from {len(cases.truth):,} {seen}"
         + ("." if cases.caveat else f" of {cases.patients:,} patients."),
-        version=hashlib.sha256((out / NETWORK).read_bytes()).hexdigest()[:8],
+        version=version,
         data=tuple(sources),
         command=fitter.settings.as_command(f"{command} echino"),
         figures=(_figures(validated), validated.classes_section("Each class")),

@@ -1,7 +1,5 @@
 """Measuring methods on patients that they did not learn from, and showing the outcome."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cystviewer.analysis import classification
-from cystviewer.core.errors import blaming
-from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.resuming import digest, recalled, record
 from cystviewer.learning.splits import stratified_folds
 from cystviewer.models import Context, Plot, Section
 from cystviewer_echino.data import Cases
@@ -111,8 +108,7 @@ def splits(cases: Cases, validation: str, seed: int) -> list[Split]:
 
 def _record(fitter: Fitter, method: Method, split: Split) -> Path:
     shared = fitter.settings.model_dump(exclude={"methods"})
-    identity = hashlib.sha256(f"{method} {split.name} {shared} {fitter.cases.digest}".encode()).hexdigest()
-    return fitter.folder / f"{identity[:24]}.json"
+    return fitter.folder / f"{digest(method, split.name, shared, fitter.cases.digest)}.json"
 
 
 def _fit_and_record(fitter: Fitter, run: tuple[Split, Sequence[Method]], context: Context) -> None:
@@ -122,7 +118,7 @@ def _fit_and_record(fitter: Fitter, run: tuple[Split, Sequence[Method]], context
         fitted = fitter.fit(
             method, split, context.part(at / len(methods), (at + 1) / len(methods), f"{method.title}, {split.name}")
         )
-        write_atomically(_record(fitter, method, split), json.dumps([fitted.logits.tolist(), fitted.curves]).encode())
+        record(_record(fitter, method, split), [fitted.logits.tolist(), fitted.curves])
     fitter.forget(split, methods)
 
 
@@ -155,7 +151,6 @@ def validate(fitter: Fitter, methods: Sequence[Method], context: Context) -> lis
     list(here.part(0.8, 1).each(partial(_fit_and_record, fitter), waiting))
     for split in planned:
         for method, outcome in zip(methods, found, strict=True):
-            with blaming(record := _record(fitter, method, split), "cannot be read"):
-                logits, curves = json.loads(record.read_bytes())
+            logits, curves = recalled(_record(fitter, method, split))
             outcome.tests[split.name], outcome.curves = (split.test, np.array(logits)), outcome.curves or curves
     return found

@@ -22,7 +22,7 @@ AGREEMENT_SCALE = 0.1
 
 class Sam:
     def __init__(self, name: str, megabytes: int, context: Context) -> None:
-        weights = pretrained_weights(name, megabytes, context.note, context.may_download)
+        weights = pretrained_weights(name, megabytes, context)
         with blaming(name, "the pretrained model cannot be loaded"):
             from transformers import Sam2Config, Sam2Model
 

@@ -1,6 +1,5 @@
 """Training cases, their augmentation, and the loss."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cystviewer.learning.resuming import digest
 from cystviewer_ovarian.inputs import SIDE
 from cystviewer_ovarian.networks import Output
 
@@ -35,11 +35,8 @@ class Case:
     """Of the picture before it was stretched."""
 
 
-def digest(cases: Sequence[Case], classes: Sequence[str]) -> str:
-    data = hashlib.sha256(repr(list(classes)).encode())
-    for case in cases:
-        data.update(case.marked[..., 0].tobytes() + case.mask.tobytes() + str(case.label).encode())
-    return data.hexdigest()
+def identity(cases: Sequence[Case]) -> str:
+    return digest(*(part for one in cases for part in (one.marked, one.mask, one.label)))
 
 
 def _augmented(case: Case, side: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,16 +1,14 @@
 """`cystviewer compare ovarian`: each method with and without GTF, on the same test patients."""
 
-import json
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cystviewer.core import UsageError
-from cystviewer.core.errors import blaming
-from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.resuming import digest, once
 from cystviewer.models import Compared, ComparisonJob, Context, Section
+from cystviewer.models.settings import chosen_methods
 from cystviewer_ovarian import evaluation
 from cystviewer_ovarian.data import Data, split
 from cystviewer_ovarian.fitting import Plan, fitted
@@ -36,9 +34,7 @@ def compare(
     job: ComparisonJob[ComparisonSettings], known: Sequence[str], folder: Path, values: Mapping[str, Any]
 ) -> Compared:
     settings, context = job.settings, job.context
-    methods = [one.strip().lower() for one in settings.methods.split(",") if one.strip()] or list(known)
-    if wrong := [one for one in methods if one not in known]:
-        raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(known)}.")
+    methods = chosen_methods(settings.methods, known) or known
     examples = (example for _, source in job.data for example in source.examples())
     data = split(examples, settings.seed, settings.test_fold, context.part(0, 0.02))
     plans = [Plan(one, RATE, BATCH, settings.epochs, settings.seed, gtf) for one in methods for gtf in (False, True)]
@@ -65,16 +61,10 @@ def _row(
     data: Data, checkpoints: Path, folder: Path | None, values: Mapping[str, Any], plan: Plan, context: Context
 ) -> dict[str, Any]:
     """It is recorded, so a stopped comparison goes on."""
-    record, name = checkpoints / f"{plan.architecture}-{plan.gtf}.json", NAMES[plan.architecture]
-    with blaming(record, "cannot be read"):
-        identity, row = json.loads(record.read_bytes()) if record.exists() else ("", {})
-    if identity != (wanted := f"{plan} {data.digest}"):
-        part = context.part(0, 1, name + " with GTF" * plan.gtf)
-        row = {"method": name, "gtf": plan.gtf} | _measured(
-            plan, data, record.with_suffix(".safetensors"), folder, values, part
-        )
-        write_atomically(record, json.dumps([wanted, row]).encode())
-    return dict(row)
+    path, name = checkpoints / digest(plan, data.digest), NAMES[plan.architecture]
+    part = context.part(0, 1, name + " with GTF" * plan.gtf)
+    work = partial(_measured, plan, data, path.with_suffix(".safetensors"), folder, values, part)
+    return {"method": name, "gtf": plan.gtf} | once(path.with_suffix(".json"), work)
 
 
 def _measured(

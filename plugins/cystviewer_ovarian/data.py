@@ -11,7 +11,7 @@ from cystviewer.analysis.regions import resized
 from cystviewer.core import CystViewerError, FileError, Segment
 from cystviewer.learning.splits import three_ways
 from cystviewer.models import Context, Example
-from cystviewer_ovarian.batches import Case, digest
+from cystviewer_ovarian.batches import Case, identity
 from cystviewer_ovarian.inputs import SIDE, channels, without_marks
 from cystviewer_ovarian.measures import is_ovary
 from cystviewer_ovarian.segmenter import scan_region
@@ -35,7 +35,7 @@ class Data:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.training, ()) + digest(self.test, ())
+        return identity(self.training) + identity(self.test)
 
 
 def _cases(example: Example) -> Iterator[Case]:

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from cystviewer.learning.dino import Dino
 from cystviewer.learning.loop import Schedule, fit
-from cystviewer.learning.weights import load_weights, pretrained_weights
+from cystviewer.learning.weights import inherit, load_weights
 from cystviewer.models import Context
-from cystviewer_ovarian.batches import Case, batch, digest, loss
+from cystviewer_ovarian.batches import Case, batch, identity, loss
 from cystviewer_ovarian.networks import FromScratch, Plain, Pretrained
 from cystviewer_ovarian.settings import SHIPPED
 
@@ -50,12 +49,7 @@ class Start(NamedTuple):
     def load_into(self, network: Any, architecture: str, classes: Sequence[str]) -> None:
         """A type that it knows keeps what it has learned, and a new one starts from nothing."""
         load_weights(earlier := build(architecture, len(self.classes)), self.weights or SHIPPED / "network.safetensors")
-        state, own = earlier.state_dict(), network.state_dict()
-        for key in (key for key in state if key.startswith("pdc.out.") and key in own):
-            for at in (at for at, name in enumerate(classes) if name in self.classes):
-                own[key][at] = state[key][self.classes.index(classes[at])]
-            state[key] = own[key]
-        network.load_state_dict({key: state.get(key, value) for key, value in own.items()})
+        inherit(network, earlier.state_dict(), "pdc.out.", classes, self.classes)
 
 
 def build(architecture: str, classes: int, context: Context | None = None) -> nn.Module:
@@ -63,9 +57,7 @@ def build(architecture: str, classes: int, context: Context | None = None) -> nn
     if architecture == "pretrained":
         network = Pretrained(classes)
         if context:
-            network.dino.load_pretrained(
-                pretrained_weights(Dino.HUB_NAME, Dino.DOWNLOAD_MB, context.note, context.may_download)
-            )
+            network.dino.load_pretrained(context)
         return network
     if architecture in ("scratch", "unet"):
         return FromScratch(classes) if architecture == "scratch" else FromScratch(0, Plain)
@@ -99,8 +91,6 @@ def fitted(
         pixels, masks, numbers = (one.to(device) for one in found)
         return loss(network(pixels if plan.gtf else pixels[:, [0, 0]]), masks, numbers)
 
-    shares, identity = getattr(network, "rate_share", lambda name: 1), f"{plan} {digest(cases, classes)}"
+    shares, name = getattr(network, "rate_share", lambda name: 1), f"{plan} {list(classes)} {identity(cases)}"
     schedule = Schedule(steps, plan.learning_rate, plan.seed)
-    return network, fit(
-        network, batch_at, loss_of, schedule, checkpoint, identity, context.progress, shares, context.loss
-    )
+    return network, fit(network, batch_at, loss_of, schedule, checkpoint, name, context.progress, shares, context.loss)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file
 
+from cystviewer.analysis.classification import sigmoid
 from cystviewer.analysis.regions import resized
 from cystviewer.core import Region
 from cystviewer.learning.dino import MEAN, SD, Dino
@@ -38,4 +39,4 @@ class Gate:
         """That it is an ultrasound, going by its scan area and by all of it."""
         stored, area = load_file(REGRESSION), picture[region.slices]
         features = self.features([picture] if area.shape == picture.shape else [picture, area], device).mean(axis=0)
-        return float(1 / (1 + np.exp(-np.clip(features @ stored["weights"] + stored["bias"][0], -30, 30))))
+        return float(sigmoid(features @ stored["weights"] + stored["bias"])[0])

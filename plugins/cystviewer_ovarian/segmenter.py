@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from cystviewer.analysis.classification import sigmoid
 from cystviewer.analysis.mask_tools import without_holes
 from cystviewer.analysis.scan_area import scan_area
 from cystviewer.core import Image, Region
@@ -62,7 +63,7 @@ def _reading(output: tuple[np.ndarray, np.ndarray | None]) -> Reading:
     (first, second), types = output
     both = np.array([cv2.resize(one, (SIDE, SIDE)) for one in (first, second[:, ::-1])])
     logits = both.mean(axis=0)
-    shares, inside = 1 / (1 + np.exp(-logits.clip(-30, 30))), outline(logits, logits.shape)
+    shares, inside = sigmoid(logits), outline(logits, logits.shape)
     expected = 2 * shares[inside].sum() / (shares.sum() + inside.sum() + 1e-6)
     agreeing = 2 * (both > 0).all(axis=0).sum() / max((both > 0).sum(), 1)
     return Reading(logits, float(expected * agreeing), types)

@@ -1,6 +1,5 @@
 """`cystviewer train ovarian`: fit, calibrate, measure, and write the card."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from torch import nn
 
 from cystviewer.analysis import classification
+from cystviewer.learning import dino
 from cystviewer.learning.loop import loss_curve
 from cystviewer.learning.weights import load_weights, save_weights
 from cystviewer.models import Card, Context, DataSource, Section, Trained, TrainingJob
@@ -28,7 +28,6 @@ MMOTU = DataSource(
     credit="Zhao et al., 2022 (arXiv:2207.06799); outlined and classed by experts of Beijing Shijitan Hospital",
     terms="Not stated",
 )
-DINO = DataSource(name="DINOv2-small", credit="Oquab et al., Meta, 2023", terms="Apache 2.0")
 
 
 def _plan(settings: TrainingSettings, data: Data, architecture: str) -> Plan:
@@ -63,7 +62,7 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         sections.append(search)
     fitting = context.part(0.5 if settings.tune else 0.02, 0.9, "fitting")
     network, losses = fitted(plan, data.training, classes, job.checkpoints / "network.safetensors", fitting, start)
-    save_weights(network, weights := job.out / "network.safetensors", compact=True)
+    version = save_weights(network, weights := job.out / "network.safetensors", compact=True)
     load_weights(network, weights)  # what is measured is what is stored
     metrics, learned, figures = _measured(network, plan, data, context.part(0.9, 1, "measuring"))
     patients = [len({case.group for case in side}) for side in (data.training, data.test)]
@@ -76,8 +75,8 @@ def train(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         f"in {plan.epochs:g} epochs "
         f"of batches of {plan.batch_size}, at a learning rate of {plan.learning_rate:g}. "
         f"It was measured on {len(data.test)} images of {patients[1]} others.",
-        version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
-        data=(MMOTU,) * from_mmotu + (DINO,) * (plan.architecture == "pretrained"),
+        version=version,
+        data=(MMOTU,) * from_mmotu + (dino.CREDIT,) * (plan.architecture == "pretrained"),
         command=settings.as_command("train ovarian"),
         figures=figures,
         limits=_limits(settings.recipe, from_mmotu),

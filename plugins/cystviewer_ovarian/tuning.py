@@ -1,7 +1,5 @@
 """Searching for the learning rate, batch size and epochs within a time budget."""
 
-import hashlib
-import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cystviewer.core.errors import blaming
-from cystviewer.formats.atomic import write_atomically
+from cystviewer.learning.resuming import digest, recalled, record
 from cystviewer.learning.wild_horse import minimise
 from cystviewer.models import Context, Section
 from cystviewer_ovarian.fitting import Plan
@@ -27,7 +24,7 @@ Score = Callable[[Plan, Path, Context], float]
 
 def _trial(score: Score, folder: Path, plan: Plan, context: Context) -> list[float]:
     """Its score and seconds."""
-    start, name = time.monotonic(), f"trial-{hashlib.sha256(repr(plan).encode()).hexdigest()[:12]}"
+    start, name = time.monotonic(), f"trial-{digest(plan)}"
     value = score(plan, folder / f"{name}.safetensors", context)
     for finished in folder.glob(f"{name}*"):
         finished.unlink()
@@ -39,9 +36,7 @@ def tuned(plan: Plan, score: Score, minutes: float, folder: Path, context: Conte
 
     The minutes are those of all trials together, so a cluster makes the same trials in less time.
     """
-    record = folder / "trials.json"
-    with blaming(record, "cannot be read"):
-        known: dict[str, list[float]] = json.loads(record.read_bytes()) if record.exists() else {}
+    known: dict[str, list[float]] = recalled(folder / "trials.json", {})
     trials: dict[Plan, list[float]] = {}
 
     def spent() -> float:
@@ -54,7 +49,7 @@ def tuned(plan: Plan, score: Score, minutes: float, folder: Path, context: Conte
         for one in candidates:
             if repr(one) not in known:
                 known[repr(one)] = next(outcomes)
-                write_atomically(record, json.dumps(known).encode())
+                record(folder / "trials.json", known)
             trials[one] = known[repr(one)]
             yield -trials[one][0]
 

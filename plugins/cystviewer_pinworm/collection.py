@@ -1,6 +1,5 @@
 """The collection of photographs that the detector is trained on, and how it is split."""
 
-import hashlib
 import json
 import re
 from collections import Counter
@@ -12,6 +11,7 @@ import numpy as np
 from cystviewer.analysis.display import grey
 from cystviewer.core import FileError
 from cystviewer.formats.images import open_image
+from cystviewer.learning.resuming import digest
 from cystviewer.learning.splits import held_out
 from cystviewer_pinworm.synthesis.scenes import Photos
 from cystviewer_pinworm.synthesis.sprites import CutOut
@@ -47,7 +47,7 @@ class Side:
     def identity(self, variety: int) -> str:
         """Changes when the files do."""
         files = [(path.name, path.stat().st_size) for path in (*self.eggs, *self.other_eggs, *self.negatives)]
-        return hashlib.sha256(repr((files, variety)).encode()).hexdigest()
+        return digest(files, variety)
 
     def photos(self) -> Photos:
         eggs, others = (

@@ -1,7 +1,5 @@
 """`cystviewer compare pinworm`: the paper's study of classifiers on crops of eggs and artefacts."""
 
-import hashlib
-import json
 import math
 import re
 from collections.abc import Mapping
@@ -19,12 +17,13 @@ from cystviewer.analysis import classification
 from cystviewer.analysis.display import grey
 from cystviewer.analysis.regions import resized
 from cystviewer.core import CystViewerError, FileError, UsageError
-from cystviewer.core.errors import blaming
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.learning.loop import Schedule, fit
+from cystviewer.learning.resuming import digest, once
 from cystviewer.learning.splits import stratified_folds
 from cystviewer.learning.weights import save_weights
 from cystviewer.models import Card, Compared, ComparisonJob, Context, Plot, Section, Trained
+from cystviewer.models.settings import chosen_methods
 from cystviewer_pinworm import windows
 from cystviewer_pinworm.looks import look_of
 from cystviewer_pinworm.settings import ARCHITECTURES, ComparisonSettings
@@ -61,10 +60,7 @@ class Study:
 
     @cached_property
     def _digest(self) -> str:
-        content = hashlib.sha256(str(self.settings.model_dump(exclude={"methods"})).encode())
-        for array in (self.crops, self.truth, self.groups):
-            content.update(array.data)
-        return content.hexdigest()[:24]
+        return digest(self.settings.model_dump(exclude={"methods"}), self.crops, self.truth, self.groups)
 
     def _name(self, method: str, fold: int) -> str:
         return f"{self._digest}-{method}-{fold}"
@@ -89,13 +85,15 @@ class Study:
 
     def tested(self, run: tuple[str, int], context: Context) -> list[float]:
         """The fold's probabilities of an egg. They are recorded, so a stopped comparison goes on."""
-        if not (record := self.folder / f"{self._name(*run)}.json").exists():
+        path = self.folder / f"{self._name(*run)}.json"
+
+        def chances() -> list[float]:
             network = self.fitted(*run, context.part(0, 1, f"{run[0]}, fold {run[1] + 1}"))
-            found = windows.egg_chances(network, list(self.crops[self.folds == run[1]]), context.part(1, 1)).tolist()
-            write_atomically(record, json.dumps(found).encode())
-            record.with_suffix(".safetensors").unlink()
-        with blaming(record, "cannot be read"):
-            return list(json.loads(record.read_bytes()))
+            return windows.egg_chances(network, list(self.crops[self.folds == run[1]]), context.part(1, 1)).tolist()
+
+        found = once(path, chances)
+        path.with_suffix(".safetensors").unlink(missing_ok=True)
+        return list(found)
 
 
 def _read(job: ComparisonJob[ComparisonSettings]) -> Study:
@@ -135,9 +133,7 @@ def _figures(chances: np.ndarray, study: Study) -> tuple[dict[str, float], list[
 
 def compare(job: ComparisonJob[ComparisonSettings], folder: Path, values: Mapping[str, Any], parent: Card) -> Compared:
     """The winner's folder has the dense network of the model in `folder`, and the best classifier as its window."""
-    methods = list(dict.fromkeys(re.findall(r"[^,\s]+", job.settings.methods.casefold()) or ARCHITECTURES))
-    if wrong := [one for one in methods if one not in ARCHITECTURES]:
-        raise UsageError(f"There is no method '{wrong[0]}'; use {', '.join(ARCHITECTURES)}.")
+    methods = chosen_methods(job.settings.methods, list(ARCHITECTURES)) or list(ARCHITECTURES)
     if not look_of(values).is_egg:
         raise UsageError("This detector was taught other objects than eggs. Compare from the model pinworm.")
     study, runs = _read(job), [(method, fold) for method in methods for fold in range(FOLDS)]
@@ -169,13 +165,13 @@ def compare(job: ComparisonJob[ComparisonSettings], folder: Path, values: Mappin
         ]
         sections.append(Section(method, table=matrix))
     winner = study.fitted(methods[0], -1, job.context.part(share, 1, "fitting the winner"))
-    save_weights(winner, weights := job.out / "winner/windows.safetensors")
+    version = save_weights(winner, job.out / "winner/windows.safetensors")
     write_atomically(job.out / "winner/dense.safetensors", (folder / "dense.safetensors").read_bytes())
     card = Card(
         title=f"Pinworm egg detector with a {methods[0]} window",
         summary=f"With method=windows it slides the best of {len(methods)} classifiers, trained on all the crops. "
         f"Its dense method is that of '{parent.title}' (version {parent.version}).",
-        version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
+        version=version,
         data=parent.data,
         command="cystviewer compare pinworm DATA --out DIR",
         figures=(ranking,),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cystviewer.analysis.overlap import areas
+from cystviewer.analysis.overlap import areas, oval_lengths
 from cystviewer.analysis.regions import resized
-from cystviewer_pinworm.dense import KNOWN_LENGTH, lengths
+from cystviewer_pinworm.dense import KNOWN_LENGTH
 from cystviewer_pinworm.fields import Field
 from cystviewer_pinworm.network import TRAINED_LENGTHS
 from cystviewer_pinworm.sightings import Scene
@@ -56,7 +56,7 @@ class Cutter:
     def _cut(self, rng: np.random.Generator, side: int, field: Field, box: np.ndarray | None, zoom: float = 0) -> Scene:
         full, scale = np.array(field.picture.shape[1::-1]), KNOWN_LENGTH / field.length * log_uniform(rng, 0.78, 1.28)
         if self._any_size and box is not None:
-            scale = log_uniform(rng, *TRAINED_LENGTHS) / lengths(box[None])[0]
+            scale = log_uniform(rng, *TRAINED_LENGTHS) / oval_lengths(box[None])[0]
         elif self._any_size:
             scale = log_uniform(rng, 20, 260) / field.length
         scales = min(zoom or scale, 3) * np.exp(rng.normal(0, 0.06, 2))
@@ -66,7 +66,7 @@ class Cutter:
         shown = np.round(size * scales).clip(1, side).astype(int)
         picture = resized(field.picture[y : y + size[1], x : x + size[0]], *shown.tolist())
         boxes = (np.vstack([field.boxes, field.decoys]) - np.tile(corner, 2)) * np.tile(shown / size, 2)
-        length, cut = lengths(boxes), boxes.clip(0, np.tile(shown, 2))
+        length, cut = oval_lengths(boxes), boxes.clip(0, np.tile(shown, 2))
         seen, is_object = areas(cut) / areas(boxes).clip(1e-9), np.arange(len(boxes)) < len(field.boxes)
         fits = (
             (length > 0.85 * TRAINED_LENGTHS[0]) & (length < 1.2 * TRAINED_LENGTHS[1]) if self._any_size else seen > 0

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cystviewer.analysis.overlap import areas, intersections, iou
+from cystviewer.analysis.classification import sigmoid
+from cystviewer.analysis.overlap import areas, intersections, iou, oval_lengths
 from cystviewer.analysis.regions import resized
 from cystviewer.learning.gpu import inferring, to_host
 from cystviewer_pinworm.network import STRIDE, DenseNetwork, as_batch, cell_centres, features
@@ -40,7 +41,7 @@ class Scanner:
         """Find eggs with lengths in that range or, in one pass, near that length if the two are equal."""
         if shortest == longest:
             seen = self._pass(grey, min(KNOWN_LENGTH / shortest, MAX_ENLARGEMENT), WEAKEST, progress)
-            keep = np.abs(np.log(lengths(seen.boxes) / shortest)) < math.log(TOLERANCE)
+            keep = np.abs(np.log(oval_lengths(seen.boxes) / shortest)) < math.log(TOLERANCE)
             boxes, scores = merged(seen.boxes[keep], seen.scores[keep])
             return seen._replace(boxes=boxes, scores=scores)
         pyramid = [grey]
@@ -78,7 +79,7 @@ class Scanner:
         size = (max(1, round(side * scale)) for side in picture.shape[1::-1])
         small = resized(_level_for(pyramid, scale) if pyramid else picture, *size)
         (logits, boxes), (down, across) = self._tiled(small, progress), np.divide(picture.shape[:2], small.shape[:2])
-        return _sigmoid(logits), boxes * (across, down, across, down), (down * STRIDE, across * STRIDE)
+        return sigmoid(logits), boxes * (across, down, across, down), (down * STRIDE, across * STRIDE)
 
     def _pass(
         self,
@@ -131,7 +132,7 @@ class Scanner:
             outputs = self._infer(np.stack([view.inputs for view in views]))
             seen = np.array([view.verdict(*output) for view, *output in zip(views, *outputs, strict=True)])
             seen = seen.reshape(-1, len(CLOSE_VIEWS), 5).mean(axis=1)
-            scores[start : start + batch], boxes[start : start + batch] = _sigmoid(seen[:, 0]), seen[:, 1:]
+            scores[start : start + batch], boxes[start : start + batch] = sigmoid(seen[:, 0]), seen[:, 1:]
         return boxes, scores
 
 
@@ -141,7 +142,7 @@ class _View:
     _CELLS = cell_centres(CLOSE_SIDE // STRIDE, CLOSE_SIDE // STRIDE)
 
     def __init__(self, pyramid: list[np.ndarray], box: np.ndarray, length: float, mirrored: bool) -> None:
-        true_length = lengths(box[None])[0]
+        true_length = oval_lengths(box[None])[0]
         scale = min(length / true_length, MAX_ENLARGEMENT)
         level = _level_for(pyramid, scale)
         level_size = np.array(level.shape[::-1])
@@ -173,17 +174,8 @@ def search_range(shape: tuple[int, ...]) -> tuple[float, float]:
     return shortest, max(max(shape) * 0.75, shortest + 1)
 
 
-def lengths(boxes: np.ndarray) -> np.ndarray:
-    """An ellipse half as wide as long has a box whose diagonal is 1.12 lengths, at any angle."""
-    return np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1) / 1.12
-
-
 def _level_for(pyramid: list[np.ndarray], scale: float) -> np.ndarray:
     return pyramid[int(np.clip(-math.log2(scale), 0, len(pyramid) - 1))]
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
 def merged(boxes: np.ndarray, scores: np.ndarray, nested: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from cystviewer.analysis.display import grey, shown
+from cystviewer.analysis.overlap import oval_lengths
 from cystviewer.core import Box, Image, Result, UsageError, WrongImageError
 from cystviewer.learning.backbones import fold_batch_norms
 from cystviewer.learning.weights import load_weights
@@ -94,7 +95,7 @@ class Detector:
             seen = self._dense(sizes, picture, context.part(0, 0))
             if len(seen.scores) and seen.scores[0] >= self._values["thresholds"]["dense"]:
                 context.note("The scale is unknown, so the window's size is that of the dense method's best find.")
-                size = dense.lengths(seen.boxes)[0]
+                size = oval_lengths(seen.boxes)[0]
             else:
                 context.note("The scale is unknown, so the window has the share of the field that it has in the paper.")
                 size = max(picture.shape) * windows.PAPER_EGG_SHARE

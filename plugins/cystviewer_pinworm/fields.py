@@ -1,6 +1,5 @@
 """A reader's boxed images, shrunk to what training looks at."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cystviewer.analysis.display import shown_region
-from cystviewer.analysis.overlap import areas, corners, intersections
+from cystviewer.analysis.overlap import areas, corners, intersections, oval_lengths
 from cystviewer.analysis.regions import tiles, whole
 from cystviewer.core import Box, CystViewerError, FileError, Region, UsageError
+from cystviewer.core.words import label_key
 from cystviewer.models import Context, Example
-from cystviewer.study.study import label_key
-from cystviewer_pinworm.dense import lengths
+from cystviewer.models.settings import listed
 from cystviewer_pinworm.looks import Look, pixel_mm
 from cystviewer_pinworm.settings import LABEL, OTHER_LABELS
 
@@ -44,7 +43,7 @@ def labels_of(examples: Sequence[Example], named: str, known: Sequence[str], con
     boxes = [box for one in examples for box in one.truth.boxes]
     counts = Counter(label_key(box.label) for box in boxes)
     spelling = {label_key(label): label for label in [*(box.label for box in boxes), *known]}
-    if wanted := [label_key(one) for one in named.split(",") if one.strip()]:
+    if wanted := list(map(label_key, listed(named))):
         if missing := [one for one in wanted if not counts[one]]:
             raise UsageError(
                 f"No box has the label '{missing[0]}'. There are: {', '.join(spelling[one] for one in counts)}."
@@ -75,7 +74,7 @@ def look_for(examples: Sequence[Example], labels: list[str]) -> Look:
     """The usual length is midway, as a ratio, between the small objects and the large ones."""
     if labels == [LABEL]:
         return Look()
-    each = [(length, pixel_mm(one.image)) for one in examples for length in lengths(corners(_own(one, labels)))]
+    each = [(length, pixel_mm(one.image)) for one in examples for length in oval_lengths(corners(_own(one, labels)))]
 
     def usual(values: Sequence[float]) -> float:
         return float(np.sqrt(np.percentile(values, (4, 96)).prod()))
@@ -86,7 +85,7 @@ def look_for(examples: Sequence[Example], labels: list[str]) -> Look:
 
 def read_fields(examples: Sequence[Example], look: Look, seed: int, context: Context) -> list[Field]:
     """Where they do not all fit in memory, those with something boxed or rejected come first."""
-    every = np.hstack([[], *(lengths(corners(_own(one, look.labels))) for one in examples)])
+    every = np.hstack([[], *(oval_lengths(corners(_own(one, look.labels))) for one in examples)])
     usual, rng, fields, size = float(np.median(every)) if len(every) else None, np.random.default_rng(seed), [], 0
     order = sorted(
         rng.permutation(len(examples)).tolist(), key=lambda at: not (examples[at].truth.boxes or examples[at].rejected)
@@ -111,7 +110,7 @@ def _fields(example: Example, look: Look, usual: float | None, rng: np.random.Ge
         [*example.rejected, *(one for one in example.truth.boxes if one not in own)],
     )
     length = look.length_on(image) or usual or longest / 8
-    length = float(np.median(lengths(corners(own)))) if own and look.is_egg else length
+    length = float(np.median(oval_lengths(corners(own)))) if own and look.is_egg else length
     # An uncalibrated field is searched for eggs down to 1/32 of its side, so its small things must show too.
     scale = min(1, max(96 / length, 0 if image.is_slide else 900 / longest) if look.is_egg else 72 / length)
     for frame in range(image.shape[0]) if example.complete else {box.frame for box in (*own, *decoys)}:
@@ -145,11 +144,3 @@ def _placed(boxes: Sequence[Box], region: Region, picture: np.ndarray) -> tuple[
     zoom = np.divide(picture.shape[1::-1], np.subtract(region[2:], region[:2]))
     placed = (corners(boxes) - region[:2] * 2) * np.tile(zoom, 2)
     return placed, areas(placed.clip(0, picture.shape[1::-1] * 2)) > 0
-
-
-def digest(fields: Sequence[Field]) -> str:
-    content = hashlib.sha256()
-    for one in fields:
-        for array in (one.picture, one.boxes, one.kinds, one.decoys, np.array(one.complete)):
-            content.update(array.tobytes())
-    return content.hexdigest()

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from cystviewer.analysis.overlap import oval_lengths
 from cystviewer.learning.loop import Schedule, fit
 from cystviewer_pinworm import network, windows
-from cystviewer_pinworm.dense import Scanner, lengths, search_range
+from cystviewer_pinworm.dense import Scanner, search_range
 from cystviewer_pinworm.sightings import Scene
 from cystviewer_pinworm.synthesis.scenes import Composer
 from cystviewer_pinworm.synthesis.sprites import CutOut
@@ -100,7 +101,7 @@ def _lures(scanner: Scanner, negatives: Sequence[np.ndarray]) -> list[CutOut]:
     found = []
     for grey in negatives:
         seen = scanner.scan(grey, *search_range(grey.shape), lambda _: None)
-        large = lengths(seen.boxes) > 32
+        large = oval_lengths(seen.boxes) > 32
         found += [(score, grey, box) for score, box in zip(seen.scores[large], seen.boxes[large], strict=True)]
     turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = np.column_stack([np.cos(turn), np.sin(turn)]) * 0.55

@@ -1,6 +1,5 @@
 """`cystviewer train pinworm` on boxes: a lab's own eggs, or any other objects."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,13 +13,14 @@ from cystviewer.analysis.detection import Case, Scores, score
 from cystviewer.core import Box, CystViewerError, Image
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.learning.loop import Schedule, fit, loss_curve
+from cystviewer.learning.resuming import digest
 from cystviewer.learning.splits import set_aside
-from cystviewer.learning.weights import load_weights, save_weights
+from cystviewer.learning.weights import inherit, load_weights, save_weights
 from cystviewer.models import Card, Context, Section, Trained, TrainingJob
 from cystviewer_pinworm import network
 from cystviewer_pinworm.crops import Cutter, quarter_turn
 from cystviewer_pinworm.detector import Detector
-from cystviewer_pinworm.fields import Field, digest, labels_of, look_for, read_fields
+from cystviewer_pinworm.fields import Field, labels_of, look_for, read_fields
 from cystviewer_pinworm.fitting import SCENES_PER_STEP, scene_batch, scene_loss
 from cystviewer_pinworm.looks import Look, look_of
 from cystviewer_pinworm.settings import PinwormSettings, TrainingSettings
@@ -31,6 +31,8 @@ SIDE, TUNING_SHARE, DRAWN_SCENES = 160, 0.2, 8
 EGG_STEPS, MOST_STEPS = 450, 3000
 TURNS, USUAL_FOR_EGGS = 4, 0.75
 THRESHOLDS = np.arange(25, 86, 5) / 100
+_SIDES = ("\0left", "\0top", "\0right", "\0bottom")
+"""The network's last four outputs, by names that no label has."""
 
 
 def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str, Any], parent: Card) -> Trained:
@@ -58,10 +60,11 @@ def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         return scene_batch(scenes, SIDE, step, net.colour)
 
     schedule = Schedule(steps, 1e-3 if look.labels == before.labels else 2e-3, settings.seed, weight_decay=0.03)
-    identity, fitting = f"{parent.version} {look} {digest(training)}", context.part(0.04, 0.95)
+    parts = (part for one in training for part in (one.picture, one.boxes, one.kinds, one.decoys, one.complete))
+    identity, fitting = digest(parent.version, look, *parts), context.part(0.04, 0.95)
     loss_of, checkpoint = partial(scene_loss, net, context.device), job.checkpoints / "dense.safetensors"
     losses = fit(net, batch_at, loss_of, schedule, checkpoint, identity, fitting.progress, watch=context.loss)
-    save_weights(net, weights := job.out / "dense.safetensors")
+    version = save_weights(net, job.out / "dense.safetensors")
     kept = dict(values) if look.is_egg and before.is_egg else {"thresholds": {}}
     if "windows" in kept["thresholds"]:
         write_atomically(job.out / "windows.safetensors", (folder / "windows.safetensors").read_bytes())
@@ -77,7 +80,7 @@ def teach(job: TrainingJob[TrainingSettings], folder: Path, values: Mapping[str,
         summary=f"Finds {names}. It went on from '{parent.title}' (version {parent.version}), and learned "
         f"from {boxes:,} boxes and {sum(len(one.decoys) for one in training):,} things to pass over, on "
         f"{len(training):,} fields. It suggests boxes from a score of {threshold}.",
-        version=hashlib.sha256(weights.read_bytes()).hexdigest()[:8],
+        version=version,
         data=parent.data,
         command=settings.as_command("train pinworm"),
         figures=(_figures(scores, bool(test)),),
@@ -119,12 +122,7 @@ def _started(folder: Path, before: Look, look: Look, seed: int) -> network.Dense
     load_weights(earlier, folder / "dense.safetensors")
     state, own, stem = earlier.state_dict(), net.state_dict(), "backbone.stem.0.weight"
     state[stem] = torch.cat([state[stem], torch.zeros_like(own[stem])], 1)[:, : own[stem].shape[1]]
-    for name in ("out.weight", "out.bias"):
-        own[name][-4:] = state[name][-4:]
-        for at in (at for at, label in enumerate(look.labels) if label in before.labels):
-            own[name][at] = state[name][before.labels.index(look.labels[at])]
-        state[name] = own[name]
-    net.load_state_dict({name: state.get(name, one) for name, one in own.items()})
+    inherit(net, state, "out.", [*look.labels, *_SIDES], [*before.labels, *_SIDES])
     return net.to(memory_format=torch.channels_last)
 
 

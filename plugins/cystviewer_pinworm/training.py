@@ -1,6 +1,5 @@
 """`cystviewer train pinworm` on a collection of egg crops, from which the shipped weights come."""
 
-import hashlib
 from typing import NamedTuple
 
 from cystviewer.learning.backbones import MobileNetV4Small
@@ -29,13 +28,13 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
     steps, window_steps = settings.steps or recipe.steps, settings.window_steps or recipe.window_steps
     variety = min(1200, max(6, steps // 4))
     training, tuning = collection.split(job.data)
-    backbone = pretrained_weights(MobileNetV4Small.HUB_NAME, MobileNetV4Small.DOWNLOAD_MB, context.note)
+    backbone = pretrained_weights(*MobileNetV4Small.DOWNLOAD, context)
     context.progress(0, "drawing")
     composer = Composer(training.photos(), settings.seed, variety)
     fitting = Fitting(composer, settings.seed, context.device, job.checkpoints, training.identity(variety))
     share = steps / (steps + 6 * window_steps)  # a step of the sliding window's network costs six of the other's
     dense, dense_losses = fitting.dense(backbone, steps, context.part(0, share, "dense network").progress)
-    save_weights(dense, job.out / "dense.safetensors")
+    version = save_weights(dense, job.out / "dense.safetensors")
     windows, window_losses = fitting.windows(window_steps, context.part(share, 1, "sliding window").progress)
     save_weights(windows, job.out / "windows.safetensors")
 
@@ -52,7 +51,7 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
         summary="Finds eggs of Enterobius vermicularis in bright-field microscope images, such as fields of a "
         f"tape slide. It suggests boxes from a score of {thresholds['dense']}, chosen on {len(tuning.eggs)} eggs "
         f"that were held out from the {len(training.eggs)} it was trained on.",
-        version=hashlib.sha256((job.out / "dense.safetensors").read_bytes()).hexdigest()[:8],
+        version=version,
         data=credits.sources(training.is_public),
         command=settings.as_command("train pinworm"),
         figures=(evaluation.figures_section(measured),) if measured else (),

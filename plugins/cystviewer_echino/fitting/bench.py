@@ -59,7 +59,7 @@ class Bench:
     folder: Path
 
     def file(self, name: str) -> Path:
-        return self.folder / f"{self.cases.digest[:16]}-{name}"
+        return self.folder / f"{self.cases.digest}-{name}"
 
     def checkpoint(self, name: str, split: Split) -> Path:
         return self.file(f"{name}-{split.name}.safetensors")

@@ -1,6 +1,5 @@
 """Training a network in epochs, with the loss and accuracy of both sides after each."""
 
-import json
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,10 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cystviewer.core.errors import blaming
-from cystviewer.formats.atomic import write_atomically
 from cystviewer.learning.gpu import to_host
 from cystviewer.learning.loop import Schedule, fit
+from cystviewer.learning.resuming import recalled, record
 from cystviewer.learning.smote import smote
 from cystviewer.models import Context
 from cystviewer_echino.augmentation import augmented
@@ -56,9 +54,8 @@ def teach(
     truth, seed, device = lesson.truth, bench.settings.seed, next(network.parameters()).device
     size, path = min(recipe.batch_size, len(truth)), bench.checkpoint(name, split)
     each = len(truth) // size
-    steps, record, recent = max(1, math.ceil(recipe.epochs * each)), path.with_suffix(".curves"), []
-    with blaming(record, "cannot be read"):
-        points: dict[str, dict[str, float]] = json.loads(record.read_bytes()) if record.exists() else {}
+    steps, curves, recent = max(1, math.ceil(recipe.epochs * each)), path.with_suffix(".curves"), []
+    points: dict[str, dict[str, float]] = recalled(curves, {})
 
     def batch_at(step: int) -> tuple[Tensor, np.ndarray]:
         which = np.random.default_rng([seed, step // each]).permutation(len(truth))[step % each * size :][:size]
@@ -79,7 +76,7 @@ def teach(
             for side, pair in sides.items():
                 for figure, value in zip(("Loss", "Accuracy"), pair, strict=True):
                     points.setdefault(f"{figure}: {side}", {})[str(step / each)] = value
-            write_atomically(record, json.dumps(points).encode(), durable=False)
+            record(curves, points, durable=False)
             recent.clear()
         context.progress(done)
 
