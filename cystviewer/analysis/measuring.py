@@ -11,6 +11,9 @@ import numpy as np
 from cystviewer.analysis.mask_tools import voxel_size
 from cystviewer.core import Image, Region, Segment
 
+BLUR, MARGIN, FARTHEST_MOVE = 1.5, 8, 0.4
+"""In pixels."""
+
 
 class SliceMeasures(NamedTuple):
     frame: int
@@ -118,18 +121,36 @@ def _outline_points(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     The corners of pixels overstate a round shape's diameter by about a pixel, and their centres understate it. So the
     edge is where the slightly blurred mask crosses one half, and never inside a pixel's centre.
     """
-    down, across = np.minimum(1.1 * spacing.max() / spacing, 3).tolist()
-    soft = cv2.GaussianBlur(np.pad(mask, 8).astype(np.float32), (0, 0), across, sigmaY=down) - 0.5
-    found = []
+    down, across = np.minimum(BLUR * spacing.max() / spacing, 4).tolist()
+    padded = np.pad(mask, MARGIN).astype(np.float32)
+    soft = cv2.GaussianBlur(padded, (0, 0), across, sigmaY=down) - 0.5
+    crossings = []
     for turned, order in ((soft, [0, 1]), (soft.T, [1, 0])):
         rows, cols = np.nonzero((turned[:, 1:] > 0) != (turned[:, :-1] > 0))
         here, beside = turned[rows, cols], turned[rows, cols + 1]
-        found.append(np.column_stack([rows, cols + here / (here - beside)])[:, order] - 8)
+        crossings.append(np.column_stack([rows, cols + here / (here - beside)])[:, order])
+    found = [_stretched(np.vstack(crossings), padded, soft) - MARGIN] if (thick := soft.max() > 0.1) else []
     centres = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)[:, ::-1]
     # A line or a dot is too thin for the blur, and is as long and wide as its pixels.
-    reach = 0.5 if min(mask.shape) < 3 or not (soft > 0).any() else 0.01
+    reach = 0.5 if min(mask.shape) < 3 or not thick else 0.01
     found += [centres + step for step in reach * np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])]
     return cv2.convexHull(np.vstack(found).astype(np.float32)).reshape(-1, 2).astype(float)
+
+
+def _stretched(edge: np.ndarray, mask: np.ndarray, soft: np.ndarray) -> np.ndarray:
+    """A blur shrinks what is small or pointed. This gives its edge the mask's moments again, which restores an oval."""
+
+    def moments(shares: np.ndarray, widening: float) -> tuple[np.ndarray, np.ndarray]:
+        found = cv2.moments(shares)
+        centre = np.array([found["m01"], found["m10"]]) / found["m00"]
+        spread = np.array([[found["mu02"], found["mu11"]], [found["mu11"], found["mu20"]]]) / found["m00"]
+        return centre, np.linalg.cholesky(spread + widening * np.eye(2))
+
+    # Specks that the blur wipes out do not count. A share of each pixel has the spread of a pixel in it already.
+    centre, wanted = moments(mask * (soft > -0.3), 1 / 12)
+    start, shrunk = moments((0.5 + soft / (np.hypot(*np.gradient(soft)) + 1e-9)).clip(0, 1), 1e-6)
+    moves = centre + (edge - start) @ (wanted @ np.linalg.inv(shrunk)).T - edge
+    return edge + moves / (np.linalg.norm(moves, axis=1, keepdims=True) / FARTHEST_MOVE).clip(1)
 
 
 def length(start: Sequence[float], end: Sequence[float], image: Image) -> float:

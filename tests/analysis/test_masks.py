@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scans import ball, belly, positions
@@ -43,6 +43,23 @@ def test_a_sphere_measures_right_within_two_percent(spacing, diameter):
         assert [found.longest, found.perpendicular] == pytest.approx([diameter] * 2, rel=0.02)
         assert found.volume_ml == pytest.approx(np.pi / 6 * diameter**3 / 1000, rel=0.02)
         assert found.area == pytest.approx(np.pi / 4 * diameter**2, rel=0.03)
+
+
+@pytest.mark.parametrize(("spacing", "diameter"), [((2, 1.5, 1.5), 16), ((3, 2, 2), 22), ((1, 1, 1), 10)])
+def test_a_sphere_of_ten_pixels_is_right_on_average(spacing, diameter):
+    masks = (ball((15, 15, 15), 7 + at, diameter / 2, spacing) for at in np.random.default_rng(1).random((30, 3)))
+    found = [measure(segment(mask), image_of(mask.view(np.uint8), spacing)) for mask in masks]
+    means = np.mean([(one.longest, one.perpendicular) for one in found], axis=0)
+    assert means.tolist() == pytest.approx([diameter] * 2, rel=0.02)
+
+
+@given(st.integers(0, 9999), st.floats(0.3, 4), st.floats(0.2, 0.95))
+@settings(max_examples=40, deadline=None, derandomize=True)
+def test_any_outlines_diameter_lies_between_those_of_its_pixels_centres_and_corners(seed, blur, blank):
+    values = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(30, 40)), blur)
+    points = np.argwhere(mask := values > np.quantile(values, blank)) @ [1, 1j]
+    found = measure(segment(mask), Image.from_array(values))
+    assert 0 <= found.longest - np.abs(points[:, None] - points).max() <= 2**0.5
 
 
 def test_a_slanting_ellipse_has_its_two_axes_and_its_values():
