@@ -38,7 +38,8 @@ def title(history: Sequence[Lesion], number: int) -> str:
     """What was entered at any examination holds for all, and the latest word counts."""
     known = {name: text for one in history for name, text in identity(one.findings).items()}
     place = [known.get(ORGAN), LIVER_SEGMENT in known and f"segment {known[LIVER_SEGMENT]}"]
-    return ", ".join(map(str, filter(None, [f"Cyst {known.get(NAME, f'without a name ({number})')}", *place])))
+    name = f"Cyst {known[NAME]}" if NAME in known else f"Unnamed cyst {number}"
+    return ", ".join(map(str, filter(None, [name, *place])))
 
 
 def when(lesion: Lesion) -> str:
