@@ -90,7 +90,7 @@ def split(root: Path) -> tuple[Side, Side]:
         raise FileError(
             root,
             f"has {len(eggs)} outlined egg crops in {' and '.join(EGG_FOLDERS)}, too few to train on some and "
-            "tune on others; docs/pinworm.md describes the folder",
+            "tune on others; docs/models/pinworm.md describes the folder",
         )
     return training, tuning
 
