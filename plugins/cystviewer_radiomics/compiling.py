@@ -3,7 +3,7 @@
 import inspect
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Annotated, Any, TypeVar, cast
 
@@ -15,6 +15,7 @@ from cystviewer.models import Context
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+Bytes = Annotated[np.ndarray, types.uint8[::1]]
 Shorts = Annotated[np.ndarray, types.int16[::1]]
 Places = Annotated[np.ndarray, types.uint32[::1]]
 Whole = Annotated[np.ndarray, types.int64[::1]]
@@ -77,20 +78,20 @@ def compile_kernels(context: Context) -> None:
     _waiting[:] = [one for one in _waiting if one not in waiting]
 
 
-def spread(jobs: Sequence[Callable[[], T]], context: Context, threaded: bool = True) -> list[T]:
-    """Each job's result. They run side by side, and a cancel waits only for those that have begun."""
+def spread(jobs: Iterable[Callable[[], T]], context: Context, threaded: bool = True) -> list[T]:
+    """Each job's result. Each begins as soon as it is made, and a cancel waits only for those that have begun."""
     results = []
-    if not threaded or len(jobs) < 2:
-        for at, job in enumerate(jobs):
+    if not threaded:
+        for at, job in enumerate(jobs := list(jobs)):
             context.progress(at / len(jobs))
             results.append(job())
         return results
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        for at, future in enumerate([pool.submit(job) for job in jobs]):
-            context.progress(at / len(jobs))
+        for at, future in enumerate(futures := [pool.submit(job) for job in jobs]):
+            context.progress(at / len(futures))
             while not wait([future], 0.1).done:
-                context.progress(at / len(jobs))
+                context.progress(at / len(futures))
             results.append(future.result())
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,9 +1,10 @@
 """All the features of one segment."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,23 @@ WORTH_THREADS = 15_000
 Features = dict[str, float]
 
 
+class Names(NamedTuple):
+    """The features that are wanted of one class on one image."""
+
+    kind: str
+    own: tuple[str, ...]
+    full: tuple[str, ...]
+    columns: np.ndarray
+    """Their places in `FEATURES[kind]`."""
+
+    @staticmethod
+    @lru_cache(1024)
+    def of(prefix: str, kind: str, listed: tuple[str, ...], wanted: frozenset[str] | None) -> "Names":
+        own = tuple(name for name in listed if wanted is None or f"{prefix}_{kind}_{name}" in wanted)
+        columns = np.array([list(FEATURES[kind]).index(name) for name in own], int)
+        return Names(kind, own, tuple(f"{prefix}_{kind}_{name}" for name in own), columns)
+
+
 def extract(
     image: Image,
     segment: Segment,
@@ -38,25 +56,25 @@ def extract(
     context = context or Context()
     with about(image, segment):
         lesion, images = begun(image, segment, parameters, context)
-        classes, wanted = parameters.features(), None if only is None else set(only)
+        classes, wanted = parameters.features(), None if only is None else frozenset(only)
 
-        def chosen(prefix: str, kinds: Sequence[str]) -> dict[str, dict[str, str]]:
-            """For each class that is needed, its features' full names with their own."""
-            names = {kind: {f"{prefix}_{kind}_{name}": name for name in classes[kind]} for kind in kinds}
-            if wanted is not None:
-                names = {kind: {full: own[full] for full in own if full in wanted} for kind, own in names.items()}
-            return {kind: own for kind, own in names.items() if own}
+        def chosen(prefix: str, kinds: Sequence[str]) -> list[Names]:
+            return [names for kind in kinds if (names := Names.of(prefix, kind, classes[kind], wanted)).full]
 
         shapes = chosen("original", _shape_classes(lesion, parameters, context))
-        jobs: list[Callable[[], Features]] = [partial(_shape, lesion, kind, names) for kind, names in shapes.items()]
         textures = [kind for kind in classes if not kind.startswith("shape")]
         needed = [(one, names) for one in images if (names := chosen(one.name, textures))]
-        layout = cache(partial(Layout.of, lesion))
-        for one, names in needed:
-            split = partial(_class_jobs, lesion, layout(one.options), one.options, one.fetch(), names)
-            jobs += split() if len(needed) == 1 else [partial(_in_turn, split)]
-        threaded = int(np.count_nonzero(lesion.segment.crop)) * len(needed) > WORTH_THREADS
-        found = {name: value for part in spread(jobs, context, threaded) for name, value in part.items()}
+
+        def jobs() -> Iterator[Callable[[], Features]]:
+            yield from (partial(_shape, lesion, names) for names in shapes)
+            layout = cache(partial(Layout.of, lesion))
+            for one, names in needed:
+                split = partial(_class_jobs, lesion, layout(one.options), one.options, one.fetch(), names)
+                yield from split() if len(needed) == 1 else [partial(_in_turn, split)]
+
+        found: Features = {}
+        for part in spread(jobs(), context, int(np.count_nonzero(lesion.segment.crop)) * len(needed) > WORTH_THREADS):
+            found |= part
         if missing := [name for name in only or () if name not in found]:
             raise WrongImageError(f"these parameters give no feature {missing[0]} on this image")
         return found
@@ -95,14 +113,14 @@ def _shape_classes(lesion: Lesion, parameters: Parameters, context: Context) -> 
     return found
 
 
-def _shape(lesion: Lesion, kind: str, names: Mapping[str, str]) -> Features:
+def _shape(lesion: Lesion, names: Names) -> Features:
     mask, spacing = lesion.outline, lesion.grid.spacing
-    if kind == "shape":
+    if names.kind == "shape":
         found = shape_3d(mask, spacing)
     else:
         order = np.roll(range(3), -mask.shape.index(1))
         found = shape_2d(mask.transpose(order), spacing[order])
-    return {full: float(found[name]) for full, name in names.items()}
+    return {full: float(found[name]) for full, name in zip(names.full, names.own, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -132,18 +150,17 @@ class Layout:
 
 
 def _class_jobs(
-    lesion: Lesion, layout: Layout, options: Options, make: Values, names: Mapping[str, Mapping[str, str]]
+    lesion: Lesion, layout: Layout, options: Options, make: Values, classes: Sequence[Names]
 ) -> list[Callable[[], Features]]:
     values = make()
     texture, regions = layout.discretised(lesion, options, values)
 
-    def features(kind: str) -> Features:
-        ordered = _ordered(values) if kind == "firstorder" else values
-        row = texture.features(kind, regions, ordered, "MCC" in names[kind].values())[0]
-        found = dict(zip(FEATURES[kind], row.tolist(), strict=False))
-        return {full: found[name] for full, name in names[kind].items()}
+    def features(names: Names) -> Features:
+        ordered = _ordered(values) if names.kind == "firstorder" else values
+        row = texture.features(names.kind, regions, ordered, "MCC" in names.own)[0]
+        return dict(zip(names.full, row[names.columns].tolist(), strict=True))
 
-    return [partial(features, kind) for kind in names]
+    return [partial(features, names) for names in classes]
 
 
 def _ordered(values: np.ndarray) -> np.ndarray:

@@ -3,10 +3,11 @@
 import itertools
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from cystviewer_radiomics.compiling import Reals, Shorts, Whole, WholeTable, helper, kernel
+from cystviewer_radiomics.compiling import Bytes, Reals, Shorts, Table, Whole, WholeTable, helper, kernel
 from cystviewer_radiomics.features.regions import padded
 
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
@@ -41,18 +42,42 @@ def triangles() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.r_[cubes[::3], 255 - cubes[::3]], np.r_[normals, -normals], np.r_[a, a]
 
 
+class Surface(NamedTuple):
+    """A cube, or on a flat mask a square, has a code with a bit for each of its corners that is inside."""
+
+    cubes: np.ndarray
+    """For each code: how many cubes have it, and the sums of their places."""
+    points: np.ndarray
+    """(n, 3), in half voxels: where it crosses the edges between voxels."""
+    moments: np.ndarray
+    """Over the voxels inside, the sums of the products of 1, z, y and x."""
+
+    @staticmethod
+    def of(mask: np.ndarray, axes: tuple[int, ...]) -> "Surface":
+        block = padded(mask, np.array([axis in axes for axis in range(3)], int))
+        codes = block.view(np.uint8).ravel()
+        for at, axis in enumerate(axes):
+            codes = codes[: -block.strides[axis]] + codes[block.strides[axis] :] * np.uint8(2**2**at)
+        crossed = np.flatnonzero(codes - np.uint8(1) < 2**2 ** len(axes) - 2)
+        cubes, points, moments = np.zeros((256, 4)), np.empty((3 * len(crossed), 3), int), np.zeros((4, 4))
+        count = _trace(codes, crossed, *block.shape[1:], len(axes), cubes, points, moments)
+        return Surface(cubes, points[:count], moments)
+
+    def axes(self, spacing: np.ndarray) -> list[float]:
+        """Four standard deviations along each principal axis, the shortest first."""
+        count, sums = self.moments[0, 0], self.moments[1:, :1]
+        spread = (self.moments[1:, 1:] - sums * sums.T / count) / count * spacing * spacing[:, None]
+        return [4 * math.sqrt(max(one, 0)) for one in np.linalg.eigvalsh(spread).tolist()]
+
+
 def shape_3d(mask: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
-    codes, places = _boundary(mask, (2, 1, 0))
-    cubes, normals, corners = triangles()
-    counts = np.bincount(codes, minlength=256)[cubes]
-    sums = np.column_stack([np.bincount(codes, one, 256) for one in places])[cubes] + counts[:, None] * corners
-    voxel = spacing.prod()
-    volume, area = (normals * sums).sum() * voxel / 6, counts @ np.linalg.norm(normals / spacing, axis=1) * voxel / 2
-    points, planar = _vertices(codes, places, (2, 1, 0)), []
-    hulls = np.zeros(points.shape[1], np.int16)
-    for axes in ([0, 1, 2], [1, 0, 2], [2, 0, 1]):
-        planar.append(_widest_in_plane(points[axes], spacing[axes] / 2, hulls))
-    least, minor, major = _axes(mask, spacing)
+    surface, (codes, normals, corners) = Surface.of(mask, (2, 1, 0)), triangles()
+    points, cubes, voxel = surface.points, surface.cubes[codes], spacing.prod()
+    volume = np.vdot(normals, cubes[:, 1:] + cubes[:, :1] * corners) * voxel / 6
+    area = cubes[:, 0] @ np.sqrt(normals**2 @ spacing**-2.0) * voxel / 2
+    hulls = np.zeros(len(points), np.int16)
+    planar = [_widest_in_plane(points, *axes, spacing / 2, hulls) for axes in ((0, 1, 2), (1, 0, 2), (2, 0, 1))]
+    least, minor, major = surface.axes(spacing)
     sphericity = (36 * math.pi * volume**2) ** (1 / 3) / area
     return _either_shape(minor, major, sphericity) | {
         "Flatness": least / major,
@@ -65,7 +90,7 @@ def shape_3d(mask: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
         "MeshVolume": volume,
         "SurfaceArea": area,
         "SurfaceVolumeRatio": area / volume,
-        "VoxelVolume": np.count_nonzero(mask) * voxel,
+        "VoxelVolume": surface.moments[0, 0] * voxel,
         "Compactness1": volume / math.sqrt(math.pi * area**3),
         "Compactness2": sphericity**3,
     }
@@ -73,15 +98,14 @@ def shape_3d(mask: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
 
 def shape_2d(mask: np.ndarray, spacing: np.ndarray) -> dict[str, float]:
     """Of a (1, rows, cols) mask. Pixels that meet only at a corner have outlines of their own."""
-    codes, places = _boundary(mask, (2, 1))
-    counts, pixel, pixels = np.bincount(codes, minlength=16), spacing[1] * spacing[2], np.count_nonzero(mask)
+    surface = Surface.of(mask, (2, 1))
+    counts, pixel, pixels = surface.cubes[:, 0], spacing[1] * spacing[2], surface.moments[0, 0]
     outer, inner = counts[[1, 2, 4, 8, 6, 6, 9, 9]].sum(), counts[[7, 11, 13, 14]].sum()
     area = (pixels + (inner - outer) / 8) * pixel  # the outline cuts an eighth off each corner
     perimeter = (outer + inner) * math.hypot(*spacing[1:]) / 2 + (counts[[5, 3]] + counts[[10, 12]]) @ spacing[1:]
-    points = _vertices(codes, places, (2, 1))
-    _, minor, major = _axes(mask, spacing)
+    points, (_, minor, major) = surface.points, surface.axes(spacing)
     return _either_shape(minor, major, 2 * math.sqrt(math.pi * area) / perimeter) | {
-        "MaximumDiameter": _widest_in_plane(points, spacing / 2, np.zeros(points.shape[1], np.int16)),
+        "MaximumDiameter": _widest_in_plane(points, 0, 1, 2, spacing / 2, np.zeros(len(points), np.int16)),
         "MeshSurface": area,
         "Perimeter": perimeter,
         "PerimeterSurfaceRatio": perimeter / area,
@@ -99,35 +123,31 @@ def _either_shape(minor: float, major: float, sphericity: float) -> dict[str, fl
     }
 
 
-def _boundary(mask: np.ndarray, axes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The cubes or squares that the surface passes through: a bit for each corner inside, and (3, n) places."""
-    block = padded(mask, np.array([axis in axes for axis in range(3)], int))
-    codes = block.view(np.uint8).ravel()
-    for at, axis in enumerate(axes):
-        codes = codes[: -block.strides[axis]] + codes[block.strides[axis] :] * np.uint8(2**2**at)
-    found = np.flatnonzero((codes != 0) & (codes != 2**2 ** len(axes) - 1))
-    return codes[found], np.array(np.unravel_index(found, block.shape))
-
-
-def _vertices(codes: np.ndarray, places: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
-    """(3, n), in half voxels: where the surface crosses an edge from a cube's first corner."""
-    found = []
-    for at, axis in enumerate(axes):
-        found.append(2 * places.compress((codes ^ (codes >> 2**at)) & 1, axis=1))
-        found[-1][axis] += 1
-    return np.hstack(found)
-
-
-def _axes(mask: np.ndarray, spacing: np.ndarray) -> list[float]:
-    """Four standard deviations along each principal axis, the shortest first."""
-    flat = [np.add.reduce(mask.view(np.uint8), axis, np.uint32).astype(float) for axis in range(3)]
-    counts = flat[1].sum(axis=1), flat[0].sum(axis=1), flat[0].sum(axis=0)
-    total = counts[0].sum()
-    offsets = [(at - at @ one / total) for one in counts for at in [np.arange(len(one))]]
-    moments = np.diag([one @ at**2 for one, at in zip(counts, offsets, strict=True)])
-    for a, b in ((0, 1), (0, 2), (1, 2)):
-        moments[b, a] = offsets[a] @ flat[3 - a - b] @ offsets[b]
-    return (4 * np.sqrt(np.linalg.eigvalsh(moments * np.outer(spacing, spacing) / total).clip(0))).tolist()
+@kernel
+def _trace(
+    codes: Bytes, crossed: Whole, rows: int, cols: int, axes: int, cubes: Table, points: WholeTable, moments: Table
+) -> int:
+    """Fills a `Surface`, with the moments' lower half. Returns the number of points."""
+    count = line = 0
+    for at in crossed:
+        while at >= (line + 1) * cols:
+            line += 1
+        code, z, y, x = codes[at], line // rows, line % rows, at - line * cols
+        for column, value in enumerate((1, z, y, x)):
+            cubes[code, column] += value
+        for bit in range(axes):
+            if (code ^ (code >> (1 << bit))) & 1:  # the edge from the first corner, along x, y or z
+                points[count, 0], points[count, 1], points[count, 2] = 2 * z, 2 * y, 2 * x
+                points[count, 2 - bit] += 1
+                count += 1
+        if (code ^ (code >> 1)) & 1:  # A run's sums are those of its line up to its end, less those before its start.
+            voxels = (x + 1.0) * (1 if code & 1 else -1)
+            means = (1.0, float(z), float(y), x / 2)
+            for a in range(4):
+                for b in range(a + 1):
+                    moments[a, b] += voxels * means[a] * means[b]
+            moments[3, 3] += voxels * x * (x + 2) / 12
+    return count
 
 
 @kernel
@@ -135,7 +155,7 @@ def _widest(points: WholeTable, chosen: Whole, spacing: Reals) -> float:
     scaled, best = np.empty((3, len(chosen))), 0.0
     for a in range(len(chosen)):
         for axis in range(3):
-            scaled[axis, a] = points[axis, chosen[a]] * spacing[axis]
+            scaled[axis, a] = points[chosen[a], axis] * spacing[axis]
         z, y, x = scaled[0, a], scaled[1, a], scaled[2, a]
         for b in range(a):
             best = max(best, (scaled[0, b] - z) ** 2 + (scaled[1, b] - y) ** 2 + (scaled[2, b] - x) ** 2)
@@ -143,23 +163,23 @@ def _widest(points: WholeTable, chosen: Whole, spacing: Reals) -> float:
 
 
 @helper
-def _turn(points: np.ndarray, a: int, b: int, c: int) -> int:
-    y, x = points[1], points[2]
+def _turn(y: np.ndarray, x: np.ndarray, a: int, b: int, c: int) -> int:
     return (y[b] - y[a]) * (x[c] - x[a]) - (x[b] - x[a]) * (y[c] - y[a])
 
 
 @kernel
-def _widest_in_plane(points: WholeTable, spacing: Reals, hulls: Shorts) -> float:
-    """Between points with the same first coordinate. `hulls` gains 1 for each corner of such a plane's convex hull."""
+def _widest_in_plane(points: WholeTable, normal: int, down: int, across: int, spacing: Reals, hulls: Shorts) -> float:
+    """Between points in one plane. `hulls` gains 1 for each corner of such a plane's convex hull."""
+    zs, ys, xs = points[:, normal], points[:, down], points[:, across]
     planes = lines = 0
-    for at in range(points.shape[1]):
-        planes, lines = max(planes, points[0, at] + 1), max(lines, points[1, at] + 1)
+    for at in range(len(points)):
+        planes, lines = max(planes, zs[at] + 1), max(lines, ys[at] + 1)
     ends = np.zeros((planes, 2 * lines), np.int32)  # each line's first point and, in reverse, its last; plus 1
-    for at in range(points.shape[1]):
-        plane, line, x = points[0, at], points[1, at], points[2, at]
-        if not ends[plane, line] or x < points[2, ends[plane, line] - 1]:
+    for at in range(len(points)):
+        plane, line, x = zs[at], ys[at], xs[at]
+        if not ends[plane, line] or x < xs[ends[plane, line] - 1]:
             ends[plane, line] = at + 1
-        if not ends[plane, -1 - line] or x > points[2, ends[plane, -1 - line] - 1]:
+        if not ends[plane, -1 - line] or x > xs[ends[plane, -1 - line] - 1]:
             ends[plane, -1 - line] = at + 1
     hull, best = np.empty(2 * lines, np.int64), 0.0
     for plane in range(planes):
@@ -169,7 +189,7 @@ def _widest_in_plane(points: WholeTable, spacing: Reals, hulls: Shorts) -> float
             for line in range(side * lines, (side + 1) * lines):
                 point = ends[plane, line] - 1
                 if point >= 0:
-                    while size > first + 1 and _turn(points, hull[size - 2], hull[size - 1], point) <= 0:
+                    while size > first + 1 and _turn(ys, xs, hull[size - 2], hull[size - 1], point) <= 0:
                         size -= 1
                     hull[size], size = point, size + 1
         for at in range(size):
