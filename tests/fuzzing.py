@@ -46,7 +46,7 @@ from cystviewer.formats.case_lists import read_list
 from cystviewer.formats.dicom.series import series_of
 from cystviewer.formats.dicom.writing import file_bytes
 from cystviewer.formats.masks import rle
-from cystviewer.formats.masks.label_maps import slicer_bytes
+from cystviewer.formats.masks.label_map_writing import slicer_bytes
 from cystviewer.formats.masks.seg_writing import seg_bytes
 from cystviewer.formats.volumes import nifti_bytes
 from cystviewer.models import Context

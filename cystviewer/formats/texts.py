@@ -1,4 +1,4 @@
-"""Reading text, JSON and YAML files within the limits."""
+"""Reading text, JSON and YAML files within the limits, and the labels in them."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,12 @@ from typing import Any
 
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
+from cystviewer.core.words import one_line
 from cystviewer.formats import limits
+
+
+def label_of(value: object, otherwise: str = "object") -> str:
+    return one_line("" if value is None else str(value)) or otherwise
 
 
 def read_text(path: Path) -> str:

@@ -5,7 +5,7 @@ import math
 import re
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tifffile
@@ -25,7 +25,8 @@ def check_pages(path: Path, file: tifffile.TiffFile) -> None:
     if not file.pages:
         raise FileError(path, "is damaged or cut short: it holds no image")
     handle, form, first, seen = file.filehandle, file.tiff, file.pages.first, set[int]()
-    at, order = first.offset, "little" if file.byteorder == "<" else "big"
+    at = first.offset
+    order: Literal["little", "big"] = "little" if file.byteorder == "<" else "big"
     while 0 < at < handle.size - 8:
         if at in seen:
             raise FileError(path, "is damaged: its pages form a loop")

@@ -11,13 +11,12 @@ from cystviewer.analysis.resampling import moved, upright
 from cystviewer.core import Box, FileError, Image, Segment
 from cystviewer.formats.boxes.names import frame_stem
 from cystviewer.formats.copies import encoded, without_names
-from cystviewer.formats.masks.label_maps import slicer_bytes
+from cystviewer.formats.masks.files import NOTHING
+from cystviewer.formats.masks.label_map_writing import slicer_bytes
 from cystviewer.formats.volumes import nifti_bytes, nrrd_bytes
 from cystviewer.study.entry import Entry
 from cystviewer.workflows.tally import Tally
 
-NOTHING = "nothing found"
-"""Names the empty mask of a negative."""
 RESAMPLED = "resampled image"
 Files = Iterator[tuple[str, bytes]]
 

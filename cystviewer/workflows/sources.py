@@ -20,7 +20,7 @@ from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.study import Study
 from cystviewer.study.suggestions import latest_run, stored_segments
-from cystviewer.workflows.importing import mask_files, matched_masks
+from cystviewer.workflows.mask_sets import mask_files, matched_masks
 from cystviewer.workflows.placing import place
 from cystviewer.workflows.tally import Tally
 

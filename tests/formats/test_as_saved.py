@@ -5,8 +5,10 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
+from PIL import Image as Pillow
 from support import boxes_of, opened, write_field
 
 from cystviewer import Box, CystViewerError, open_image
@@ -138,6 +140,21 @@ def test_a_bad_coco_annotation_leaves_out_its_image_alone(tmp_path):
     root = write(tmp_path, {"a.json": coco("a.png", "b.png").replace("40", "NaN", 1)})
     tally = import_annotations(opened(root), root / "a.json")
     assert tally.images == 1 and "a.json: annotation 1, of 'a.png', is not valid" in str(*tally.problems)
+
+
+STRAY = {"dataset-metadata.json": '{"title": "cysts", "images": 2}', "source.txt": "May 2024", "a.xml": "<about/>"}
+
+
+def test_stray_notes_do_not_make_class_folders_a_set_of_boxes(tmp_path):
+    found = examples(write(tmp_path, STRAY, ["CE1/a.png", "CE2/b.png"]))
+    assert [one.truth.findings["label"].value for one in found] == ["CE1", "CE2"]
+
+
+def test_stray_notes_do_not_make_masks_a_set_of_boxes(tmp_path):
+    review, masks = opened(write(tmp_path / "study", {})), write(tmp_path / "masks", STRAY, [])
+    Pillow.fromarray(np.eye(150, 200, dtype=bool)).save(masks / "b.png")
+    tally = import_annotations(review, masks)
+    assert (tally.segments, tally.problems) == (1, [])
 
 
 TABLE = "file,label,patient\nimages/a.png,CE1,p1\nimages/b.png,CE1,p1\n"

@@ -18,10 +18,11 @@ from pydicom import uid
 from scans import write_file
 from support import write_field
 
-from cystviewer import CystViewerError, Image, open_image, open_images, open_segments
+from cystviewer import Box, CystViewerError, Image, open_image, open_images, open_segments
 from cystviewer.core import Region
 from cystviewer.formats import limits
 from cystviewer.formats.boxes.reading import read_boxes
+from cystviewer.formats.boxes.sets import FlatMask
 from cystviewer.formats.masks import rle
 from cystviewer.workflows.scoring import compare
 from cystviewer_radiomics.parameters import Parameters
@@ -196,6 +197,23 @@ def test_too_many_values_or_layers_in_a_mask(tmp_path):
     nibabel.save(nibabel.Nifti1Image(np.ones((17, 16, 1, 256), np.uint8), None), tmp_path / "b.nii")
     for name, cause in {"a.png": "not a mask", "a.nii": "over 255 different", "b.nii": "255 layers"}.items():
         refused(tmp_path / name, cause, lambda path: open_segments(path, image))
+
+
+def test_segments_that_together_take_too_much_room(tmp_path, monkeypatch):
+    image = Image.from_array(np.zeros((96, 128)))
+    Pillow.fromarray(GREY % 90).save(tmp_path / "a.png")
+    assert len(open_segments(tmp_path / "a.png", image)) == 89
+    monkeypatch.setattr(limits, "READ_BYTES", 50 * GREY.size)
+    refused(tmp_path / "a.png", "segments are too large", lambda path: open_segments(path, image))
+    corners = [[0, 0, 2, 0, 0, 2], [128, 96, 126, 96, 128, 94]]
+    with pytest.raises(ValueError, match="segments are too large"):
+        rle.segments([FlatMask(Box(0, 0, 1, 1), corners)] * 60, image.shape)
+
+
+def test_large_values_in_a_mask_stay_apart(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(np.array([[1_000_001, 1_000_002]], np.int32), None), tmp_path / "a.nii")
+    found = open_segments(tmp_path / "a.nii", Image.from_array(np.zeros((2, 1))))
+    assert [one.label for one in found] == ["a 1000001", "a 1000002"]
 
 
 def test_an_outline_on_a_whole_slide_takes_only_its_own_room():

@@ -6,8 +6,9 @@ from typing import Any
 
 from cystviewer.core import Box, FileError
 from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask, coordinate, label_of, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask, coordinate, size_of
 from cystviewer.formats.masks import rle
+from cystviewer.formats.texts import label_of
 
 
 def from_json(data: Any, path: Path, numbered_like: BoxSet | None) -> BoxSet:

@@ -5,7 +5,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, coordinate, label_of, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, coordinate, size_of
+from cystviewer.formats.texts import label_of
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 

@@ -1,6 +1,9 @@
 """Telling which format a file or folder of boxes is in."""
 
+import io
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,9 +11,16 @@ from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
 from cystviewer.formats.boxes import coco, labelme, table, voc, yolo
 from cystviewer.formats.boxes.sets import BoxSet, read_each
+from cystviewer.formats.limits import file_size
 from cystviewer.formats.tables import is_table
 from cystviewer.formats.texts import read_json
 from cystviewer.formats.walking import files_below
+
+_SIGNS = {
+    ".json": rb'"(images|annotations|categories|shapes)"\s*:\s*\[|"imageData"',
+    ".xml": rb"<(\w+:)?annotation\b",
+    ".txt": rb"\A\W*\Z|(\d[\d.,]{0,30}[ \t,;]{1,9}){3}[-.\d]",
+}
 
 
 def read_boxes(path: Path, numbered_like: BoxSet | None = None) -> BoxSet:
@@ -25,7 +35,13 @@ def read_boxes(path: Path, numbered_like: BoxSet | None = None) -> BoxSet:
 
 
 def holds_boxes(files: Iterable[Path]) -> bool:
-    return any(file.suffix.lower() in (".xml", ".json") or yolo.is_label_file(file) for file in files)
+    """By how a file begins, so that notes or a scan's JSON sidecar among masks or class folders do not count."""
+    for file in files:
+        if (sign := _SIGNS.get(file.suffix.lower())) and (file.suffix.lower() != ".txt" or yolo.is_label_file(file)):
+            with suppress(OSError, FileError), file.open("rb") if file_size(file) else io.BytesIO() as stream:
+                if re.search(sign, stream.read(2**16), re.IGNORECASE):
+                    return True
+    return False
 
 
 def _read_file(path: Path, numbered_like: BoxSet | None) -> BoxSet:

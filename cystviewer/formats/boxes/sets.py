@@ -1,6 +1,5 @@
 """What every box format is read into and written from."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,12 +64,6 @@ def read_each(files: Iterable[Path], read: Callable[[Path], BoxedImage], kind: s
         except FileError as error:
             found.problems.append(error.with_traceback(None))
     return found
-
-
-def label_of(value: object, otherwise: str = "object") -> str:
-    """Without stray spaces, and what no XML or UTF-8 file can hold."""
-    text = "" if value is None else str(value)
-    return " ".join(re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", text).split()) or otherwise
 
 
 def coordinate(value: str | float) -> float:

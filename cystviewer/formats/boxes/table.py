@@ -5,8 +5,9 @@ from pathlib import Path
 
 from cystviewer.core import Box, FileError
 from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, coordinate, label_of, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, coordinate, size_of
 from cystviewer.formats.tables import read_table, table_bytes
+from cystviewer.formats.texts import label_of
 from cystviewer.formats.walking import folded_parts
 
 _COLUMNS = {

@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from defusedxml.ElementTree import fromstring
 
 from cystviewer.core import Box
-from cystviewer.formats.boxes.sets import BoxedImage, coordinate, label_of, size_of
+from cystviewer.formats.boxes.sets import BoxedImage, coordinate, size_of
 from cystviewer.formats.limits import annotation_bytes
+from cystviewer.formats.texts import label_of
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 

@@ -8,9 +8,9 @@ from typing import Any
 from cystviewer.core import Box
 from cystviewer.core.errors import blaming
 from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, label_of, read_each
+from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, read_each
 from cystviewer.formats.references import stem
-from cystviewer.formats.texts import read_lines, read_text, read_yaml
+from cystviewer.formats.texts import label_of, read_lines, read_text, read_yaml
 from cystviewer.formats.walking import find, folded_parts
 
 DESCRIPTIONS = (".yaml", ".yml")

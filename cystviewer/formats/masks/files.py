@@ -10,7 +10,8 @@ from cystviewer.analysis.resampling import moved
 from cystviewer.core import FileError, Geometry, Image, Segment
 
 Note = Callable[[str], None]
-MAX_SEGMENTS = 255
+NOTHING = "nothing found"
+"""The empty segment that stands for a negative, since a mask file needs one."""
 
 
 @dataclass(frozen=True)

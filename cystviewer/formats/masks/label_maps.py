@@ -1,21 +1,22 @@
-"""Masks as arrays with a value for each segment: pictures, NIfTI, NRRD and 3D Slicer's .seg.nrrd."""
+"""Reading masks that are arrays with a value for each segment: pictures, NIfTI, NRRD and 3D Slicer's .seg.nrrd."""
 
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
 from cystviewer.core import FileError, Image, Segment
-from cystviewer.core.segment import extent_of
 from cystviewer.formats import volumes
-from cystviewer.formats.boxes.sets import label_of
-from cystviewer.formats.limits import check_count
-from cystviewer.formats.masks.files import MAX_SEGMENTS, MaskFile, Note, colour_shares, hex_colour, on_grid
+from cystviewer.formats.limits import MASK_VALUES, check_count
+from cystviewer.formats.masks.files import MaskFile, Note, hex_colour, on_grid
+from cystviewer.formats.masks.gathering import gathered
 from cystviewer.formats.references import ImageRef, stem
+from cystviewer.formats.texts import label_of
 
 SHADED_FROM, MOST_SHADES = 100, 12
 """A picture whose values reach the first is for the eye, and with more values than the second they are no classes."""
@@ -26,17 +27,17 @@ def read_picture(path: Path, label: str) -> MaskFile:
 
     def place(image: Image, note: Note) -> list[Segment]:
         on_grid(path, [], picture.shape, None, image, note)
-        return _named(label, [_by_value(path, _hardened(path, _opaque(path, picture.pixels), note))])
+        return _named(label, _by_value(path, [_opaque(path, picture.pixels)], picture.shape, note))
 
     return MaskFile(path, place, picture.shape[:3])
 
 
 def read_volume(path: Path, label: str) -> MaskFile:
     file = volumes.read_header(path)
-    check_count(path, file.shape[0], MAX_SEGMENTS, "layers of masks")
+    check_count(path, file.shape[0], MASK_VALUES, "layers of masks")
 
     def place(image: Image, note: Note) -> list[Segment]:
-        layers = [_by_value(path, _hardened(path, file.voxels(part), note)) for part in range(file.shape[0])]
+        layers = _by_value(path, map(file.voxels, range(file.shape[0])), file.shape[1:], note)
         segments = (
             list(_as_slicer_names(path, file.fields, layers)) if "Segment0_ID" in file.fields else _named(label, layers)
         )
@@ -77,25 +78,39 @@ def _hardened(path: Path, pixels: np.ndarray, note: Note) -> np.ndarray:
     return (values > top / 2).view(np.uint8)
 
 
-def _by_value(path: Path, pixels: np.ndarray) -> dict[str, Segment]:
-    """One segment for each value or colour but black."""
-    if pixels.shape[3] == 3 and pixels.dtype.kind == "u":
-        codes = pixels.astype(np.int64) @ [2**32, 2**16, 1]
-        spell = lambda code: f"{code >> 32}/{code >> 16 & 0xFFFF}/{code & 0xFFFF}"  # noqa: E731
-    else:
-        codes, spell = pixels[..., 0], "{:g}".format
+def _by_value(path: Path, layers: Iterable[np.ndarray], shape: Sequence[int], note: Note) -> list[dict[str, Segment]]:
+    """For each layer, one segment for each value or colour but black."""
+    found: list[dict[str, Segment]] = []
+
+    def parts() -> Iterator[tuple[tuple[int, tuple[float, ...]], Segment]]:
+        for at, pixels in enumerate(layers):
+            found.append({})
+            yield from (((at, value), part) for value, part in _parts(path, _hardened(path, pixels, note)))
+
+    for (at, value), one in sorted(gathered(parts(), shape).items()):
+        found[at]["/".join(f"{part:g}" if part % 1 else f"{part:.0f}" for part in value)] = one
+    return found
+
+
+def _parts(path: Path, pixels: np.ndarray) -> Iterator[tuple[tuple[float, ...], Segment]]:
+    """Each value or colour on each frame."""
+    colour = pixels.shape[3] == 3 and pixels.dtype.kind == "u"
+    codes = pixels.astype(np.int64) @ [2**32, 2**16, 1] if colour else pixels[..., 0]
+
+    def value(code: Any) -> tuple[float, ...]:
+        return (code >> 32, code >> 16 & 0xFFFF, code & 0xFFFF) if colour else (code,)
+
     whole = Segment.at("", codes != 0, (0, 0, 0), codes.shape, shared=True)
     if whole.crop.size and (inside := codes[whole.extent][whole.crop]).min() == inside.max():
-        return {spell(inside[0].item()): whole}
-    parts: dict[float, list[Segment]] = {}
+        yield value(inside[0].item()), whole
+        return
+    seen = set[float]()
     for frame, values in enumerate(codes):
         used = Segment.at("", values[None] != 0, (frame, 0, 0), codes.shape)
-        found = np.unique(block := codes[used.extent]).tolist()
-        if len(parts.keys() | set(found) - {0}) > MAX_SEGMENTS:
-            raise FileError(path, f"has over {MAX_SEGMENTS} different values, so it is a picture and not a mask")
-        for value in filter(None, found):
-            parts.setdefault(value, []).append(used.with_block(block == value))
-    return {spell(value): Segment.joined("", parts[value], codes.shape) for value in sorted(parts)}
+        own = set(np.unique(block := codes[used.extent]).tolist()) - {0}
+        if len(seen := seen | own) > MASK_VALUES:
+            raise FileError(path, f"has over {MASK_VALUES} different values, so it is a picture and not a mask")
+        yield from ((value(code), used.with_block(block == code)) for code in own)
 
 
 def _named(label: str, layers: list[dict[str, Segment]]) -> list[Segment]:
@@ -108,7 +123,7 @@ def _named(label: str, layers: list[dict[str, Segment]]) -> list[Segment]:
     ]
 
 
-def _as_slicer_names(path: Path, fields: dict[str, str], layers: list[dict[str, Segment]]) -> Iterator[Segment]:
+def _as_slicer_names(path: Path, fields: Mapping[str, str], layers: list[dict[str, Segment]]) -> Iterator[Segment]:
     """Files from before Slicer 4.11 have a layer for each segment, and name neither layers nor values."""
     for number in itertools.takewhile(lambda at: f"Segment{at}_ID" in fields, itertools.count()):
         name, colour, layer, value = (
@@ -118,43 +133,3 @@ def _as_slicer_names(path: Path, fields: dict[str, str], layers: list[dict[str, 
         if one := found.get(value) if value else next(iter(found.values()), None):
             shares = list(map(float, (colour or "").split()))
             yield replace(one, label=label_of(name, f"{stem(path.name)} {number + 1}"), colour=hex_colour(shares))
-
-
-def label_map(segments: Sequence[Segment], values: Sequence[int], shape: Sequence[int]) -> np.ndarray:
-    """Where segments overlap the smaller one shows, so a follicle stays inside its ovary."""
-    voxels = np.zeros(shape[:3], np.min_scalar_type(max(values, default=1)))
-    for segment, value in sorted(zip(segments, values, strict=True), key=lambda pair: -np.count_nonzero(pair[0].crop)):
-        voxels[segment.extent][segment.crop] = value
-    return voxels
-
-
-def slicer_bytes(segments: Sequence[Segment], image: Image) -> bytes:
-    """A .seg.nrrd file on the image's grid. Segments that overlap get layers of their own."""
-    layers: list[list[Segment]] = [[]]
-    fields = {
-        "Segmentation_MasterRepresentation": "Binary labelmap",
-        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
-    }
-    for number, segment in enumerate(segments):
-        free = (
-            at
-            for at, layer in enumerate(layers)
-            if len(layer) < 255 and not any((other.read(segment.extent) & segment.crop).any() for other in layer)
-        )
-        if (at := next(free, len(layers))) == len(layers):
-            layers.append([])
-        layers[at].append(segment)
-        sides = extent_of(segment.origin, segment.crop.shape)[::-1]
-        own = {
-            "ID": f"Segment_{number + 1}",
-            "Name": label_of(segment.label),
-            "NameAutoGenerated": "0",
-            "Color": " ".join(f"{share:.6g}" for share in colour_shares(segment.colour)),
-            "ColorAutoGenerated": "0",
-            "Layer": str(at),
-            "LabelValue": str(len(layers[at])),
-            "Extent": " ".join(f"{side.start} {side.stop - 1}" for side in sides),
-        }
-        fields |= {f"Segment{number}_{key}": value for key, value in own.items()}
-    maps = [label_map(layer, range(1, len(layer) + 1), image.shape) for layer in layers]
-    return volumes.nrrd_bytes(np.stack(maps, axis=-1) if len(maps) > 1 else maps[0], image, fields)

@@ -1,8 +1,8 @@
 """COCO's masks: run lengths down the columns, or polygons."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from cystviewer.core import Segment
 from cystviewer.formats.boxes.sets import FlatMask
 from cystviewer.formats.masks.contours import check_area, filled
+from cystviewer.formats.masks.gathering import gathered
 
 _ZERO, _MORE, _SIGN, _BITS = ord("0"), 0x20, 0x10, 5
 
@@ -29,9 +30,12 @@ def encode(mask: np.ndarray) -> dict[str, Any]:
 
 def decode(segmentation: Any, shape: tuple[int, ...], frame: int = 0) -> Segment:
     """On that frame of a stack. The work is that of the mask's own part of the image, which may be a whole slide."""
+    if not 0 <= frame < shape[0]:
+        raise ValueError(f"it is on frame {frame}, which the image lacks")
     if isinstance(segmentation, list):
         rings = [np.reshape(np.array(ring, float), (-1, 2))[:, ::-1] - 0.5 for ring in segmentation if ring]
-        return Segment.joined("", (filled([ring], frame, shape) for ring in rings), shape)
+        whole = gathered(((0, filled([ring], frame, shape)) for ring in rings), shape)
+        return whole[0] if whole else Segment.joined("", (), shape)
     rows, cols = shape[1:3]
     runs = _runs(counts) if isinstance(counts := segmentation["counts"], str) else list(map(int, counts))
     if tuple(map(int, segmentation["size"])) != (rows, cols) or sum(runs) != rows * cols or min(runs) < 0:
@@ -50,14 +54,11 @@ def area(encoded: dict[str, Any]) -> int:
 
 def segments(masks: Iterable[FlatMask], shape: tuple[int, ...]) -> list[Segment]:
     """An image's outlines, on a stack of that shape."""
-    parts = defaultdict(list)
-    for at, (box, segmentation, number) in enumerate(masks):
-        if not 0 <= box.frame < shape[0]:
-            raise ValueError(f"it is on frame {box.frame}, which the image lacks")
-        parts[box.label, box.score, -1 - at if number is None else number].append(
-            decode(segmentation, shape, box.frame)
-        )
-    return [Segment.joined(label, some, shape, score=score) for (label, score, _), some in parts.items()]
+    parts = (
+        ((box.label, box.score, -1 - at if number is None else number), decode(segmentation, shape, box.frame))
+        for at, (box, segmentation, number) in enumerate(masks)
+    )
+    return [replace(one, label=label, score=score) for (label, score, _), one in gathered(parts, shape).items()]
 
 
 def _runs(text: str) -> list[int]:

@@ -1,6 +1,6 @@
-"""Reading DICOM SEG and RTSTRUCT."""
+"""Reading DICOM SEG, and finding what a SEG or RTSTRUCT was drawn on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +13,13 @@ from pydicom.pixels import iter_pixels
 from cystviewer.analysis.resampling import moved
 from cystviewer.core import FileError, Geometry, Image, Segment
 from cystviewer.core.geometry import SAME_MM
-from cystviewer.formats.boxes.sets import label_of
 from cystviewer.formats.dicom.series import series_of, valid_uid
 from cystviewer.formats.dicom.tags import Tags, read_dataset
 from cystviewer.formats.limits import check_read
-from cystviewer.formats.masks.contours import filled
 from cystviewer.formats.masks.files import MaskFile, Note, checked, hex_colour, on_grid, share_inside
+from cystviewer.formats.masks.gathering import gathered
+from cystviewer.formats.masks.rtstruct import structures
+from cystviewer.formats.texts import label_of
 
 LAB_STEPS, LAB_START = np.array([100, 255, 255]) / 0xFFFF, np.array([0, -128, -128])
 """How DICOM keeps CIELab in 16 bits."""
@@ -26,12 +27,12 @@ LAB_STEPS, LAB_START = np.array([100, 255, 255]) / 0xFFFF, np.array([0, -128, -1
 
 def read_dicom(path: Path) -> MaskFile:
     tags = Tags.read(path)
-    if "SegmentSequence" in tags:
-        series, space, reader = tags.items("ReferencedSeriesSequence"), tags.text("FrameOfReferenceUID"), _seg
+    if is_seg := "SegmentSequence" in tags:
+        series, space = tags.items("ReferencedSeriesSequence"), tags.text("FrameOfReferenceUID")
     elif "StructureSetROISequence" in tags:
         spaces = tags.items("ReferencedFrameOfReferenceSequence")
         studies = [one for space in spaces for one in space.items("RTReferencedStudySequence")]
-        series, reader = [one for study in studies for one in study.items("RTReferencedSeriesSequence")], _rtstruct
+        series = [one for study in studies for one in study.items("RTReferencedSeriesSequence")]
         space = next((one.text("FrameOfReferenceUID") for one in spaces), "")
     else:
         raise FileError(path, "is DICOM, but no segmentation (SEG) or structure set (RTSTRUCT)")
@@ -53,7 +54,7 @@ def read_dicom(path: Path) -> MaskFile:
             raise FileError(
                 path, f"was drawn on another examination than {image.name}: their frames of reference differ"
             )
-        return reader(path, tags, image, refers, note)
+        return _seg(path, tags, image, refers, note) if is_seg else structures(path, tags, image, note)
 
     return MaskFile(path, place, uids=uids, space=space)
 
@@ -63,25 +64,27 @@ def _seg(path: Path, tags: Tags, image: Image, refers: bool, note: Note) -> list
     shape, frames = (1, tags.whole("Rows"), tags.whole("Columns")), tags.frames()
     check_read(path, *shape, 1)
     geometries = _frame_geometries(frames, image, refers)
-    parts, shares = defaultdict(list), defaultdict(list)
-    for frame, geometry, values in zip(frames, geometries, _pixels(path, shape, len(frames)), strict=True):
-        for number, mask in _frame_masks(tags, frame, values):
-            if not (part := Segment.from_mask("", mask)).crop.size:
-                continue
-            if geometry and image.geometry:
-                parts[number].append(moved(part, geometry, image.geometry, image.shape))
-                shares[number].append((share_inside(part, geometry, image), int(np.count_nonzero(part.crop))))
-            else:
-                on_grid(path, [], (image.shape[0], *shape[1:]), None, image, note)
-                origin = (_referenced_frame(path, frame, image), *part.origin[1:])
-                parts[number].append(Segment.at("", part.crop, origin, image.shape))
-                shares[number].append((1, 1))
+    inside, drawn = defaultdict[int, float](float), Counter[int]()
+
+    def parts() -> Iterator[tuple[int, Segment]]:
+        for frame, geometry, values in zip(frames, geometries, _pixels(path, shape, len(frames)), strict=True):
+            for number, mask in _frame_masks(tags, frame, values):
+                if not (part := Segment.from_mask("", mask)).crop.size:
+                    continue
+                drawn[number] += (count := int(np.count_nonzero(part.crop)))
+                if geometry and image.geometry:
+                    inside[number] += count * share_inside(part, geometry, image)
+                    yield number, moved(part, geometry, image.geometry, image.shape)
+                else:
+                    on_grid(path, [], (image.shape[0], *shape[1:]), None, image, note)
+                    inside[number] += count
+                    origin = (_referenced_frame(path, frame, image), *part.origin[1:])
+                    yield number, Segment.at("", part.crop, origin, image.shape)
+
+    found = sorted(gathered(parts(), image.shape).items())
     described = {one.whole("SegmentNumber"): one for one in tags.items("SegmentSequence")}
-    placed = [_described(Segment.joined("", parts[at], image.shape), described[at], at) for at in sorted(parts)]
-    inside = [
-        float(np.average(pairs[:, 0], weights=pairs[:, 1])) for at in sorted(parts) for pairs in [np.array(shares[at])]
-    ]
-    return checked(path, placed, inside, image, note)
+    placed = [_described(one, described[number], number) for number, one in found]
+    return checked(path, placed, [inside[number] / drawn[number] for number, _ in found], image, note)
 
 
 def _pixels(path: Path, shape: tuple[int, int, int], count: int) -> Iterator[np.ndarray]:
@@ -145,32 +148,3 @@ def _described(segment: Segment, tags: Tags, number: int) -> Segment:
     helped = tags.text("SegmentAlgorithmType") in ("AUTOMATIC", "SEMIAUTOMATIC")
     helper = label_of(tags.text("SegmentAlgorithmName"), "another program") if helped else None
     return replace(segment, label=label_of(name, f"segment {number}"), colour=colour, suggested_by=helper)
-
-
-def _rtstruct(path: Path, tags: Tags, image: Image, refers: bool, note: Note) -> list[Segment]:
-    """A voxel is inside if its centre is inside an odd number of its slice's contours."""
-    if not (geometry := image.geometry):
-        raise FileError(path, f"is placed by patient positions, and {image.name} has none")
-    names = {one.whole("ROINumber"): one.text("ROIName") for one in tags.items("StructureSetROISequence")}
-    placed, shares = [], []
-    for structure in tags.items("ROIContourSequence"):
-        closed = [
-            one for one in structure.items("ContourSequence") if one.text("ContourGeometricType").startswith("CLOSED")
-        ]
-        by_frame = defaultdict(list)
-        for contour in closed:
-            points = np.reshape(contour.numbers("ContourData"), (-1, 3))
-            indices, depths = geometry.to_index(points), geometry.locate(points)[:, 0]
-            if np.ptp(depths) > geometry.usual_gap / 2:
-                raise FileError(path, f"was drawn on slices that lie at an angle to those of {image.name}")
-            if abs(depths.mean() - geometry.depths[frame := int(indices[0, 0])]) <= min(geometry.usual_gap / 4, 1):
-                by_frame[frame].append(indices[:, 1:])
-        parts = (filled(contours, frame, image.shape) for frame, contours in by_frame.items())
-        if closed:
-            number = structure.whole("ReferencedROINumber")
-            colour = hex_colour(np.divide(structure.numbers("ROIDisplayColor"), 255))
-            placed.append(
-                Segment.joined(label_of(names.get(number), f"structure {number}"), parts, image.shape, colour=colour)
-            )
-            shares.append(sum(map(len, by_frame.values())) / len(closed))
-    return checked(path, placed, shares, image, note)

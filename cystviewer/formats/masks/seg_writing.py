@@ -16,7 +16,7 @@ from cystviewer.core import Segment
 from cystviewer.formats.dicom.series import Series, valid_uid
 from cystviewer.formats.dicom.tags import Tags, tag
 from cystviewer.formats.dicom.writing import file_bytes, item
-from cystviewer.formats.masks.files import colour_shares
+from cystviewer.formats.masks.files import NOTHING, colour_shares
 from cystviewer.formats.masks.seg_reading import LAB_START, LAB_STEPS
 
 _COPIED = (
@@ -31,8 +31,6 @@ _COPIED = (
     "ReferringPhysicianName",
     "StudyDescription",
 )
-NOTHING = "nothing found"
-"""A SEG needs a segment, so a negative has this empty one."""
 
 
 def _code(value: str, scheme: str, meaning: str) -> list[Dataset]:
