@@ -29,9 +29,13 @@ KINDS = ("box", "stroke", "finding", "move", "signature")
 LIVES_OF_A_STUDY, MOST_EDITS = 4, 400
 
 
+def kind(number):
+    return KINDS[number % len(KINDS)]
+
+
 def edit(review, number):
     own = Outlining(review, review.study.entries[f"s/{number % 2}.tif"])
-    match KINDS[number % len(KINDS)]:
+    match kind(number):
         case "box":
             review.edit(own.entry, {}, [Box(number / 1024, 0, 60, 60, label="drawn")])
         case "move":
@@ -81,7 +85,7 @@ def live(folder, first, begun, saved, ready, pause):
 def main(root, kills, longest):
     """Forking spares each life a second of imports."""
     processes = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    rng, tally = random.Random(0), Counter()
+    rng, tally, oldest_lost = random.Random(0), Counter(), 0
     os.environ["CYSTVIEWER_HOME"] = str(root / "home")
     for life in range(kills):
         if life % LIVES_OF_A_STUDY == 0:
@@ -91,7 +95,8 @@ def main(root, kills, longest):
                 tifffile.imwrite(folder / f"s/{at}.tif", np.full(SHAPE, at, np.uint8))
         folder.chmod(0o555 if rng.random() < 0.2 else 0o755)  # some lives save to the spare folder
         begun, saved, ready = processes.RawArray("d", MOST_EDITS), processes.RawValue("i"), processes.Semaphore(0)
-        child = processes.Process(target=live, args=(folder, first, begun, saved, ready, max(0.004, longest / 100)))
+        pause = max(0.004, longest / 200)
+        child = processes.Process(target=live, args=(folder, first, begun, saved, ready, pause), daemon=True)
         child.start()
         assert ready.acquire(timeout=60)
         time.sleep(rng.uniform(0, longest))
@@ -100,21 +105,23 @@ def main(root, kills, longest):
         child.kill()
         child.join()
         times = [one for one in begun if one]
-        old = sum(one < killed - 1 for one in times)
+        old = sum(one < killed - 1 for one in times) if longest > 1 else 0
         due = range(first, first + max(saved.value, old))
         review = Review(Study(folder), "ab")
         assert not review.study.problems, review.study.problems
         found, moves = found_in(review)
         assert had <= found <= had | set(range(first, first + len(times))), (life, had, found)
-        assert all(number in found for number in due if KINDS[number % len(KINDS)] != "move"), (life, due, found)
-        last_move = max([last_move, *(number for number in due if KINDS[number % len(KINDS)] == "move")])
+        assert all(number in found for number in due if kind(number) != "move"), (life, due, found)
+        last_move = max([last_move, *(number for number in due if kind(number) == "move")])
         assert max(moves, default=-1) >= last_move and len(moves) <= 1, (life, last_move, moves)
         tally.update(kills=1, edits=len(times), saved=len(due), older_than_a_second=old)
-        tally.update(with_unsaved_edits=saved.value < len(times))
+        tally.update(during_a_save=saved.value < len(times))
+        lost = [at for number, at in enumerate(times, first) if number not in found and kind(number) != "move"]
+        oldest_lost = max([oldest_lost, *(killed - at for at in lost)])
         tally.update(in_the_spare_folder=bool(review.study.autosave.waiting))
         had, first = found, first + len(times)
         folder.chmod(0o755)
-    print(json.dumps({name: int(count) for name, count in tally.items()}))
+    print(json.dumps({name: int(count) for name, count in tally.items()} | {"oldest_lost_s": round(oldest_lost, 3)}))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,11 @@ class Region(NamedTuple):
     x1: int
     y1: int
 
+    @classmethod
+    def of(cls, extent: Sequence[slice]) -> Self:
+        """The rows and columns of a segment's extent."""
+        return cls(extent[2].start, extent[1].start, extent[2].stop, extent[1].stop)
+
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.y0, self.y1), slice(self.x0, self.x1)

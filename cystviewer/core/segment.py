@@ -130,6 +130,11 @@ def around(extents: Iterable[Extent], margin: Sequence[int] = (0, 0, 0)) -> Exte
     )
 
 
+def near(extent: Extent, margin: Sequence[int], shape: Sequence[int]) -> Extent:
+    """With as much of the margin as an image of that shape has."""
+    return shared_extent(around([extent], margin), extent_of((0, 0, 0), shape[:3]))
+
+
 def relative(extent: Extent, origin: Sequence[int]) -> Extent:
     """As an index into a block that starts at `origin`."""
     return tuple(slice(side.start - at, side.stop - at) for side, at in zip(extent, origin, strict=True))

@@ -13,7 +13,9 @@ def label_key(label: str) -> str:
 @lru_cache(4096)
 def one_line(text: str) -> str:
     """A line break would split a label in a list of classes, and XML can hold no control character."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", " ", unicodedata.normalize("NFC", text)).split())
+    return " ".join(
+        re.sub(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", " ", unicodedata.normalize("NFC", text)).split()
+    )
 
 
 def counted(number: int, noun: str) -> str:

@@ -58,9 +58,9 @@ class Manifest(BaseModel):
         if not path.is_file():
             raise FileError(folder, f"is not a model folder: it has no {MANIFEST}")
         with blaming(path, "is not a valid model description"):
-            if read_json(path)["format"] > 1:
+            if (content := read_json(path))["format"] > 1:
                 raise FileError(path, "is from a newer CystViewer; update to use this model")
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate(content)
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / MANIFEST, self.model_dump_json(indent=1).encode() + b"\n")

@@ -2,33 +2,33 @@
 
 import itertools
 import shutil
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 
 from cystviewer.core import CystViewerError
 from cystviewer.core.errors import blaming
-from cystviewer.models.card import MANIFEST, Manifest
+from cystviewer.models.card import MANIFEST
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import load_model
 
 
-def shelved(shelf: Path) -> list[LoadedModel]:
-    """The oldest first. One that no longer loads is passed over."""
+def shelved(shelf: Path, report: Callable[[CystViewerError], object] = lambda _: None) -> list[LoadedModel]:
+    """The oldest first. One that no longer loads is reported, and stays where it is."""
     found = []
     for file in sorted(shelf.glob(f"[!.]*/{MANIFEST}"), key=lambda one: one.stat().st_mtime_ns):
-        with suppress(CystViewerError):
+        try:
             found.append(load_model(file.parent))
+        except CystViewerError as error:
+            report(error)
     return found
 
 
 def shelve(folder: Path, shelf: Path, name: str) -> LoadedModel:
     """A copy, under that name or the next free one. A model that is there already is not copied again."""
-    manifest = Manifest.read(folder)
-    load_model(folder)
-    if same := next(
-        (one for one in shelved(shelf) if (one.plugin, one.card) == (manifest.plugin, manifest.card)), None
-    ):
-        return same
+    new = load_model(folder)
+    for one in shelved(shelf):
+        if (one.plugin, one.card) == (new.plugin, new.card):
+            return one
     target = next(path for at in itertools.count(1) if not (path := shelf / (name + f" ({at})" * (at > 1))).exists())
     with blaming(target, "cannot be written"):
         shutil.rmtree(draft := target.with_name(f".{target.name}"), ignore_errors=True)

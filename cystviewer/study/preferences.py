@@ -53,4 +53,6 @@ class Preferences(BaseModel):
 
 
 def default_reader() -> str:
-    return next(iter(Preferences.load().readers), None) or getpass.getuser()
+    with suppress(KeyError, OSError):  # in a container, the user may have no name
+        return next(iter(Preferences.load().readers), None) or getpass.getuser()
+    return "reader"

@@ -74,7 +74,8 @@ def _disputed_boxes(review: Review, entry: Entry, run: Run) -> Iterator[Priority
         support = [(score * min(1, fit / GOOD_IOU) ** 2, fit) for score, fit, label in near if label == box.label]
         backing, fit = max(support, default=(0, 1))
         rival = max((one for one in near if one[2] != box.label and one[1] > 0.5), default=None)
-        reason = "a box may not fit" if fit < 0.5 else "a box may be false"
+        backed = "no dispute" if backing >= run.threshold > 0 else "a box may be false"
+        reason = "a box may not fit" if fit < 0.5 else backed
         yield Priority(1 - backing, f"a box may be {rival[2]}" if rival and rival[0] > backing else reason)
     judged = [one.box for one in file.verdicts if not one.accepted] if (file := review.file(entry)) else []
     for one, drawn, refused in zip(run.boxes, overlaps.T, box_iou(run.boxes, judged), strict=True):

@@ -133,21 +133,31 @@ class Store:
         """Write `value`, merged with what another window has written meanwhile, and return that."""
         with self._lock(self.folder, document):
             saved, spare = self._read_both(document)
-            value = merged(document.stored, value, _with_spare(saved, spare) or document.stored)
-            named, earlier, precious = piece_names(value), piece_names(saved), document.precious
-            self.pieces.write((self.folder, self.spare), document.name, named, earlier, precious)
-            content = to_json(value, type(value), 1 if precious and not named else None)
-            write_atomically(self.folder / f"{document.name}.json", content, durable=precious)
-            if spare:
-                with suppress(FileError), self._lock(self.spare, document):
-                    if self._read_spare(document.name, type(value)) == spare:  # else another window has added to it
-                        (self.spare / f"{document.name}.json").unlink()
-            if precious:
-                with suppress(FileError):
-                    write_atomically(self.folder / f"{document.name}.bak", content, durable=False)
-            else:
-                self.pieces.delete(self.folder, document.name, earlier - named)
+            current = _with_spare(saved, spare)
+            if spare and current:
+                # In a step of its own: a spare copy that outlived a later edit would undo that edit.
+                self._write(document, current, saved)
+                self._drop_spare(document, spare)
+            value = merged(document.stored, value, current or document.stored)
+            if not spare or value != current:
+                self._write(document, value, current)
         return value
+
+    def _write(self, document: Document[File], value: File, earlier: File | None) -> None:
+        named, there, precious = piece_names(value), piece_names(earlier), document.precious
+        self.pieces.write((self.folder, self.spare), document.name, named, there, precious)
+        content = to_json(value, type(value), 1 if precious and not named else None)
+        write_atomically(self.folder / f"{document.name}.json", content, durable=precious)
+        if precious:
+            with suppress(FileError):
+                write_atomically(self.folder / f"{document.name}.bak", content, durable=False)
+        else:
+            self.pieces.delete(self.folder, document.name, there - named)
+
+    def _drop_spare(self, document: Document[File], spare: tuple[File, File]) -> None:
+        with suppress(FileError), self._lock(self.spare, document):
+            if self._read_spare(document.name, type(document.value)) == spare:  # else another window has added to it
+                (self.spare / f"{document.name}.json").unlink()
 
     def save_spare(self, document: Document[File], value: File) -> File:
         kind, saved = type(value), None

@@ -119,8 +119,7 @@ class Study:
         return Home(store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings)
 
     def _entry(self, ref: ImageRef, home: Home) -> Entry:
-        # A name that is not valid in the system's encoding could not be stored or shown.
-        key = ref.place.relative_to(self.root).as_posix().encode(errors="backslashreplace").decode() + ref.tag
+        key = _storable(ref.place.relative_to(self.root).as_posix()) + ref.tag
         if series := ref.series:
             slide, seen = f"{series.patient}/{series.examination}", self._examinations
             if (examination := (slide, series.exam.study_uid)) not in seen:
@@ -302,6 +301,13 @@ class Study:
         for old in earlier - set(preferences.spare_folders.values()):
             shutil.rmtree(old, ignore_errors=True)
         return saved
+
+
+def _storable(path: str) -> str:
+    """The same under any locale. Bytes that are not UTF-8 are spelled out."""
+    with suppress(UnicodeError):
+        path = path.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return path.encode(errors="backslashreplace").decode()
 
 
 def _by_slide(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

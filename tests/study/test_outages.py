@@ -6,6 +6,7 @@ import itertools
 import os
 import shutil
 import signal
+import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -209,6 +210,16 @@ def test_what_one_window_puts_in_the_spare_folder_while_another_empties_it_stays
     monkeypatch.setattr(store, "write_atomically", interrupted)
     assert one.study.autosave.retry() and other.study.autosave.waiting
     assert set(boxes_of(opened(folder), KEY)) == {spot(1, 1), spot(30, 1), spot(60, 1)}
+
+
+def test_a_stop_while_work_comes_back_from_the_spare_folder_undoes_no_edit(folder, monkeypatch):
+    entry = (review := opened(folder)).study.entries[KEY]
+    with failing(folder, errno.ENOSPC, calls=[(os, "replace")]):
+        draw(review, KEY, spot(1, 1))
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "unlink", lambda _: sys.exit())
+        review.edit(entry, {review.marks(entry)[0]: spot(50, 50)})
+    assert boxes_of(opened(folder), KEY) in ([spot(1, 1)], [spot(50, 50)])
 
 
 def test_two_windows_never_give_two_images_one_alias(folder):

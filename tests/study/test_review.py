@@ -4,6 +4,7 @@ import pytest
 from support import boxes_of, draw, opened, scanned, spot, write_field
 
 from cystviewer import Box, CystViewerError
+from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Calibration, Coverage
 from cystviewer.study.slides import sign, summarise
 from cystviewer.study.suggestions import stored_result
@@ -90,6 +91,18 @@ def test_a_signature_records_coverage_and_an_edit_or_new_field_reopens_it(review
     write_field(folder / "s1/f5.png")
     reopened = summarise(opened(folder), "s1")
     assert (reopened.status, [one.boxes for one in reopened.history]) == ("reopened", [1, 2])
+
+
+def test_only_a_search_for_boxes_scans_a_slide(folder):
+    (ran,) = scanned(review := opened(folder / "s2"), "everything")
+    assert ran.result
+    for one in review.mask_suggestions(entry := review.study.entries["f1.png"]):
+        Outlining(review, entry).judge(one, None)
+    with pytest.raises(CystViewerError, match="No field of this slide was scanned"):
+        sign(review, "", "no eggs seen")
+    scanned(review, threshold=0.9)
+    sign(review, "", "no eggs seen")
+    assert summarise(opened(folder / "s2"), "").signature.coverage == Coverage(1, 1, 0, 0, 0)
 
 
 def test_a_result_that_the_boxes_contradict_is_refused(review, tmp_path):

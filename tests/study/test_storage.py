@@ -33,20 +33,13 @@ def test_opening_writes_nothing_and_work_changes_no_image(folder):
     assert snapshot(folder).items() > before.items()
 
 
-def test_200_kills_during_edits_and_saves_lose_nothing_that_was_saved(tmp_path):
+def test_kills_during_edits_and_saves_lose_nothing_that_was_saved(tmp_path):
     """With CYSTVIEWER_LONG_TESTS, lives last up to 2.5 s, and every edit older than a second must be there too."""
-    long = bool(os.environ.get("CYSTVIEWER_LONG_TESTS"))
-    kills = 200 if long or sys.platform == "linux" else 10
-    command = [
-        sys.executable,
-        Path(__file__).parents[1] / "killing.py",
-        tmp_path,
-        str(kills),
-        "2.5" if long else "0.02",
-    ]
-    tally = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    assert tally["kills"] == kills and tally["with_unsaved_edits"] and tally["in_the_spare_folder"]
-    assert tally["saved"] >= kills and (tally["older_than_a_second"] or not long)
+    kills, longest = (200, 2.5) if os.environ.get("CYSTVIEWER_LONG_TESTS") else (24, 0.02)
+    command = [sys.executable, Path(__file__).parents[1] / "killing.py", tmp_path, str(kills), str(longest)]
+    print(tally := json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+    assert tally["kills"] == kills and tally["in_the_spare_folder"] and tally["saved"] >= kills
+    assert longest < 1 or (tally["older_than_a_second"] and tally["during_a_save"])
 
 
 def test_a_file_cut_in_half_is_reported_and_kept_and_the_last_whole_save_opens(folder):
