@@ -1,5 +1,3 @@
-"""An example model. Install it beside CystViewer with: pip install resources/example_plugin"""
-
 import cv2
 from pydantic import Field
 
@@ -9,8 +7,9 @@ from cystviewer.models import Card, Job, Model, Settings
 
 
 class SpotSettings(Settings):
-    darker_than: int = Field(100, ge=1, le=255, description="The grey level under which a pixel is dark.")
-    threshold: float = Field(0.6, ge=0, le=1, description="How much of its box a spot must fill.")
+    darker_than: int = Field(170, ge=1, le=255, description="The grey level under which a pixel is dark.")
+    smallest: int = Field(400, ge=1, description="The fewest pixels that a spot has.")
+    threshold: float = Field(0.5, ge=0, le=1, description="How much of its box a spot must fill.")
 
 
 class DarkSpots(Model):
@@ -19,10 +18,11 @@ class DarkSpots(Model):
     labels = ("spot",)
 
     def run(self, job: Job[SpotSettings]) -> Result:
-        boxes, frames = [], job.image.shape[0]
-        for frame in range(frames):
+        boxes = []
+        for frame in range(frames := job.image.shape[0]):
             job.context.progress(frame / frames)
             dark = (grey(job.image, frame) < job.settings.darker_than).astype("uint8")
             for x, y, width, height, area in cv2.connectedComponentsWithStats(dark)[2][1:]:
-                boxes.append(Box(x, y, x + width, y + height, frame, "spot", area / (width * height)))
+                if area >= job.settings.smallest:
+                    boxes.append(Box(x, y, x + width, y + height, frame, "spot", area / (width * height)))
         return Result.from_scored(boxes, job.settings.threshold)
