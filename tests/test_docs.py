@@ -133,7 +133,7 @@ def test_the_blocks_run(page, workplace, tmp_path, monkeypatch):
 
 def follow(arguments, runs, not_made):
     """`not_made` gathers what the commands that did not run would have written."""
-    name, *rest = command_first(arguments, COMMANDS)
+    name, *rest = command_first(arguments)
     if name in COMMANDS and "--help" not in rest:
         given = COMMANDS[name].make_context(name, rest).params
         if given.get("model") in model_names():

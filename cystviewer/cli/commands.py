@@ -14,7 +14,12 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from cystviewer.cli.output import Output
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 StudyPath = Annotated[Path, Argument(metavar="STUDY", help="A folder of images.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's name, or a folder that `train` wrote.")]
@@ -71,7 +76,9 @@ def cystviewer(
 
 @app.command("open")
 def open_window(
-    path: Annotated[Path | None, Argument()] = None, annotations: Annotations = None, reader: Reader = None
+    path: Annotated[Path | None, Argument(metavar="PATH", help="A study or an image.")] = None,
+    annotations: Annotations = None,
+    reader: Reader = None,
 ) -> None:
     """Open the window, on a folder or file if one is given."""
     from cystviewer.cli.window import open_window
@@ -82,7 +89,7 @@ def open_window(
 
 @app.command()
 def demo(
-    folder: Annotated[Path | None, Argument(metavar="[DIR]")] = None,
+    folder: Annotated[Path | None, Argument(metavar="DIR", help="A new or empty folder.")] = None,
     window: Annotated[bool, Option(help="Open the study afterwards, where there is a display.")] = True,
     device: Device = "auto",
     json: Json = False,
@@ -111,7 +118,7 @@ def shortcut(remove: Annotated[bool, Option("--remove", help="Take them away aga
 
 @app.command()
 def info(
-    path: Path,
+    path: Annotated[Path, Argument(metavar="PATH", help="A study or an image.")],
     sort: Annotated[Literal["doubt", "mistakes"] | None, Option(help="Rank them by the models' stored runs.")] = None,
     reader: Reader = None,
     annotations: Annotations = None,
@@ -125,7 +132,10 @@ def info(
 
 
 @app.command()
-def models(name: Annotated[str | None, Argument()] = None, json: Json = False) -> None:
+def models(
+    name: Annotated[str | None, Argument(metavar="MODEL", help="Its name, or a folder that `train` wrote.")] = None,
+    json: Json = False,
+) -> None:
     """List the models, or show one's card and settings."""
     from cystviewer.cli.models import models
 
@@ -136,7 +146,7 @@ def models(name: Annotated[str | None, Argument()] = None, json: Json = False) -
 @app.command()
 def run(
     model: ModelName,
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, folders, or a CSV of Image and Mask.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH", help="Images, folders, or a CSV of Image and Mask.")],
     mask: Annotated[Path | None, Option(help="Segments to give the model.", metavar="FILE")] = None,
     out: Annotated[Path | None, Option(help="A .csv file for a table, or a folder for the pictures.")] = None,
     reader: Annotated[str | None, Option(help="Whose segments. A table has everyone's without it.")] = None,
@@ -159,7 +169,7 @@ def run(
 def score(
     truth: Annotated[str, Option(help="A reader, a model or an annotation file.")],
     predicted: Annotated[str, Option(help="Likewise.")],
-    study: Annotated[Path | None, Argument(help="Not needed for two files.")] = None,
+    study: Annotated[Path | None, Argument(metavar="STUDY", help="Not needed for two files.")] = None,
     threshold: Annotated[float | None, Option(min=0, max=1, help="Count predictions from this score up.")] = None,
     annotations: Annotations = None,
     json: Json = False,
@@ -174,7 +184,7 @@ def score(
 @app.command("import")
 def import_(
     study: StudyPath,
-    file: Annotated[Path, Argument(help="Boxes or masks in any usual format: a file or a folder.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="Boxes or masks in any usual format: a file or a folder.")],
     reader: Reader = None,
     image: Annotated[str | None, Option(help="Which image a file for one image is for.")] = None,
     annotations: Annotations = None,
@@ -239,7 +249,7 @@ def report(
 @app.command()
 def train(
     model: ModelName,
-    data: Annotated[Path, Argument(help="A study, a COCO, YOLO or VOC set, class folders or a table.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="A study, a COCO, YOLO or VOC set, class folders or a table.")],
     out: Annotated[Path, Option(help="The model folder to write.", metavar="DIR")],
     settings: Sets = None,
     reader: Reader = None,
@@ -258,7 +268,7 @@ def train(
 @app.command()
 def compare(
     model: ModelName,
-    data: Annotated[list[Path], Argument(metavar="DATA...", help="Studies, or tables of labelled images.")],
+    data: Annotated[list[Path], Argument(metavar="DATA", help="Studies, or tables of labelled images.")],
     out: Annotated[Path, Option(help="The folder for the ranking.", metavar="DIR")],
     settings: Sets = None,
     reader: Reader = None,

@@ -8,7 +8,7 @@ from cystviewer.cli.inputs import reviews_in, say_where_saved, study_at
 from cystviewer.cli.output import Output
 from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, review_by
-from cystviewer.workflows import exporting, importing
+from cystviewer.workflows import exporting, importing, reporting
 from cystviewer.workflows.consensus import consensus_reader, make_consensus
 from cystviewer.workflows.tally import Tally
 
@@ -51,5 +51,5 @@ def report(
 ) -> None:
     reviews = reviews_in(study_at(output, path, annotations), reader)
     with output.working("Writing") as context:
-        written = exporting.write_report(reviews, out, day, context)
+        written = reporting.write_report(reviews, out, day, context)
     output.result({"report": out, "holds": written}, f"Wrote {written} to {out}.")

@@ -6,6 +6,9 @@ from typing import Any
 
 from cystviewer.cli.output import Output
 from cystviewer.core import UsageError
+from cystviewer.models.devices import resolve_device
+from cystviewer.models.loaded import LoadedModel
+from cystviewer.models.registry import load_model
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import default_reader
 from cystviewer.study.review import Review, review_by
@@ -23,6 +26,13 @@ def study_at(output: Output, path: Path, annotations: Path | None, beside: Seque
 def say_where_saved(output: Output, study: Study) -> None:
     if study.autosave.waiting and study.autosave.error:
         output.say(f"{study.autosave.error}. Stored in {study.home.store.spare} instead.")
+
+
+def model_on(name: str, device: str, scheduler: str | None) -> LoadedModel:
+    """A device that this computer lacks is a wrong call, even where the model would not have come to use it."""
+    if device != "auto" and not scheduler:
+        resolve_device(device)
+    return load_model(name, device)
 
 
 def settings_in(pairs: list[str]) -> dict[str, str]:

@@ -6,10 +6,9 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Container
 from pathlib import Path
 
-import typer
+from typer.main import get_command
 
 from cystviewer.cli.commands import app
 
@@ -20,27 +19,27 @@ DEBUG = "CYSTVIEWER_DEBUG"
 def main(arguments: list[str] | None = None) -> None:
     """Without `arguments` it is the whole program, and takes those of the process."""
     _open_streams()
-    commands = typer.main.get_command(app).commands  # type: ignore[attr-defined]
     if arguments is None:
-        _own_process()
-        sys.argv[1:] = command_first(sys.argv[1:], commands)  # Typer expands wildcards on Windows in these alone
-    app(None if arguments is None else command_first(arguments, commands), prog_name="cystviewer")
+        _as_program()
+    else:
+        app(command_first(arguments), prog_name="cystviewer")
 
 
-def _own_process() -> None:
+def _as_program() -> None:
     if sys.getfilesystemencoding() == "ascii":
         # In the C locale, no other letter could be read in a name, and a study's files would go by other keys.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     atexit.register(gc.freeze)  # spares the exit a last search through numba's or torch's objects
-    if os.environ.get(DEBUG):
+    if debug := os.environ.get(DEBUG):
         logging.basicConfig()
         logging.getLogger("cystviewer").setLevel(logging.DEBUG)
-    else:
-        sys.excepthook = _unexpected
-
-
-def _unexpected(kind: type[BaseException], error: BaseException, traceback: object) -> None:
-    print(f"Error: CystViewer failed with {kind.__name__}: {error}. Set {DEBUG}=1 to see where.", file=sys.stderr)
+    sys.argv[1:] = command_first(sys.argv[1:])  # on Windows, Typer expands wildcards in these alone
+    try:
+        app(prog_name="cystviewer")
+    except Exception as error:
+        if debug:
+            raise
+        sys.exit(f"Error: CystViewer failed with {type(error).__name__}: {error}. Set {DEBUG}=1 to see where.")
 
 
 def _open_streams() -> None:
@@ -51,13 +50,13 @@ def _open_streams() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def command_first(arguments: list[str], commands: Container[str]) -> list[str]:
+def command_first(arguments: list[str]) -> list[str]:
     """`--json` and `--annotations` may stand before the command, and a path alone means `open`."""
     at = 0
     while arguments[at : at + 1] in (["--json"], ["--annotations"]):
         at += 1 if arguments[at] == "--json" else 2
     first = next(iter(arguments[at:]), "")
-    if first in commands:
+    if first in get_command(app).commands:  # type: ignore[attr-defined]
         return [first, *arguments[:at], *arguments[at + 1 :]]
     mistyped = first.isalpha() and not Path(first).exists()
-    return arguments if first in ("--help", "--version") or mistyped else ["open", *arguments]
+    return arguments if first in ("-h", "--help", "--version") or mistyped else ["open", *arguments]

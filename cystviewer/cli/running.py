@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cystviewer.cli.inputs import about, reviews_in, say_where_saved, settings_in, study_at
+from cystviewer.cli.inputs import about, model_on, reviews_in, say_where_saved, settings_in, study_at
 from cystviewer.cli.output import Output, result_record
 from cystviewer.core import FileError, Result, UsageError
 from cystviewer.core.words import counted
@@ -17,7 +17,6 @@ from cystviewer.formats.tables import is_table
 from cystviewer.models import Context
 from cystviewer.models.cluster import on_cluster
 from cystviewer.models.loaded import LoadedModel
-from cystviewer.models.registry import load_model
 from cystviewer.reports.results import found_text, result_sections
 from cystviewer.study.entry import Entry
 from cystviewer.study.preferences import default_reader
@@ -46,7 +45,7 @@ def run(
     watch: bool,
     scheduler: str | None,
 ) -> None:
-    model = load_model(name, device)
+    model = model_on(name, device, scheduler)
     settings, findings = model.settings_and_answers(settings_in(pairs))
     table = out if out and out.suffix.lower() == ".csv" else None
     folder, listed = None if table else out, any(map(is_table, paths))

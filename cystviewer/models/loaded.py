@@ -104,6 +104,8 @@ class LoadedModel:
             raise UsageError(
                 f"A model takes an Image, not a {type(image).__name__}: use open_image or Image.from_array."
             )
+        if not (isinstance(segments, Sequence) and all(isinstance(one, Segment) for one in segments)):
+            raise UsageError("`segments` is a list of Segments: use open_segments or [Segment.from_mask(label, mask)].")
         settings, answers = self.settings_and_answers(settings)
         checked, findings = self.model.settings.checked(settings), {**(findings or {}), **answers}
         if not self.takes(image):

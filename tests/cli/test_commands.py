@@ -1,7 +1,15 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image as Pillow
 from support import opened
+from toy_models import Faulty, Spots
+
+from cystviewer import Image, Result
+from cystviewer.models import DemoCase
 
 
 def test_run_names_a_bad_file_and_does_the_others(call, folder):
@@ -70,6 +78,7 @@ def test_train_prints_its_metrics(call, folder, tmp_path):
         "run spots {} --set threshold=2",
         "run spots {} --set threshold",
         "run spots {} --device tpu",
+        "run spots {} --device cuda:99",
         "run everything {} --set organ=Spleen",
         "export {} --format pdf --out x",
         "export {} --format coco --out x --reader nobody",
@@ -91,3 +100,23 @@ def test_the_demo_is_marked_synthetic_scored_and_repeatable(call, folder, tmp_pa
     assert status == 0 and line["synthetic"] and line["recall"] >= 0.8 and "drawn by CystViewer" in err
     assert call("demo", tmp_path / "demo", "--json")[1] == [line, ovarian]
     assert call("demo", folder, "--json")[0] == 1
+
+
+def test_the_demo_goes_on_past_a_failing_model_and_a_missing_qt(call, tmp_path, monkeypatch):
+    case = DemoCase("field", Image.from_array(np.zeros((9, 9), np.uint8)), Result())
+    monkeypatch.setattr("cystviewer.models.registry.model_names", lambda: ["spots", "faulty"])
+    monkeypatch.setattr(Spots, "demo_cases", lambda self: 1 / 0)
+    monkeypatch.setattr(Faulty, "demo_cases", lambda self: [case])
+    monkeypatch.setattr("cystviewer.cli.window.find_spec", lambda name: None)
+    monkeypatch.setattr("cystviewer.cli.window.has_display", lambda: True)
+    status, out, err = call("demo", tmp_path)
+    assert (status, out) == (0, "") and (tmp_path / "field.tif").exists()
+    assert "spots failed: ZeroDivisionError" in err and "faulty failed" in err and "pip install PySide6" in err
+
+
+@pytest.mark.parametrize("debug", ["", "1"])
+def test_our_own_fault_is_one_line_unless_the_traceback_is_asked_for(debug):
+    code = "import importlib.metadata as m; m.version = None; from cystviewer.cli.main import main; main()"
+    variables = os.environ | {"CYSTVIEWER_DEBUG": debug}
+    done = subprocess.run([sys.executable, "-c", code, "--version"], env=variables, capture_output=True, text=True)
+    assert done.returncode == 1 and "TypeError" in done.stderr and ("Traceback" in done.stderr) == bool(debug)

@@ -61,6 +61,12 @@ def test_a_wrong_setting_is_named(settings, text):
         load_model("everything").run(IMAGE, **settings)
 
 
+@pytest.mark.parametrize("segments", [[np.eye(40, 60)], np.eye(40, 60), Segment.from_mask("a", np.eye(40, 60))])
+def test_masks_in_another_form_are_a_wrong_call(segments):
+    with pytest.raises(UsageError, match="list of Segments"):
+        load_model("everything").run(IMAGE, segments)
+
+
 def test_the_wrong_kind_of_image_is_refused():
     with pytest.raises(CystViewerError, match="is a CT image"):
         load_model("faulty").run(Image.from_array(np.zeros((9, 9)), modality="CT"))
