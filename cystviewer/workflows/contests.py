@@ -43,7 +43,8 @@ def hold(old: LoadedModel, new: LoadedModel, cases: Sequence[Any], context: Cont
     ]
     judge: Any = {"boxes": _boxes, "segments": _segments, "findings": _findings}[new.model.finds]
     (before, old_errors), (after, new_errors) = (judge(new, cases, results) for results in runs)
-    sections = [Section("", table=[("", "Old", "New"), *((name, before[name], after[name]) for name in before)])]
+    rows = [(name, before.get(name), after.get(name)) for name in before | after]
+    sections = [Section("", table=[("", "Old", "New"), *rows])]
     changes = np.abs(np.subtract(old_errors, new_errors))
     differing = [at for at in np.argsort(-changes, kind="stable").tolist() if changes[at]]
     pictures = [
@@ -105,8 +106,11 @@ def _segments(new: LoadedModel, cases: Sequence[Example], results: Sequence[Resu
             for name, one in result.findings.items()
             if name in case.truth.findings
         ]
-    figures = {"Mean Dice": float(np.mean(values)), "Outlines under a Dice of 0.5": sum(one < 0.5 for one in values)}
-    return figures | {"Findings that are right": sum(right)}, [1 - one for one in values]
+    figures = {
+        "Overlap with your outlines (Dice; 1 is perfect)": float(np.mean(values)),
+        "Outlines under a Dice of 0.5": sum(one < 0.5 for one in values),
+    }
+    return figures | ({"Findings that are right": sum(right)} if right else {}), [1 - one for one in values]
 
 
 def _findings(new: LoadedModel, cases: Sequence[Lesion], results: Sequence[Result]) -> Judged:
@@ -126,11 +130,12 @@ def _drawn(case: Example, result: Result) -> np.ndarray:
     places = [*(box.frame for box in case.truth.boxes), *(one.origin[0] for one in case.truth.segments), 0]
     picture = np.atleast_3d(fitted(shown(case.image, frame := places[0]), SIDE))
     picture = np.ascontiguousarray(picture.repeat(3 // picture.shape[2], axis=2))
-    for found, colour, margin in ((case.truth, READER, 2), (result, MODEL, 0)):
+    for found, colour, width in ((case.truth, READER, 3), (result, MODEL, 1)):
         for box in (one for one in found.boxes if one.frame == frame):
             x0, y0, x1, y1 = np.round(np.multiply(box.corners, len(picture) / case.image.shape[1])).astype(int).tolist()
-            cv2.rectangle(picture, (x0 - margin, y0 - margin), (x1 + margin, y1 + margin), colour, 2)
+            cv2.rectangle(picture, (x0, y0), (x1, y1), colour, width)
         for segment in found.segments:
             mask = (fitted(segment.on_frame(frame) * np.uint8(255), SIDE) > 127).view(np.uint8)
-            cv2.drawContours(picture, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0], -1, colour, 2)
+            contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+            cv2.drawContours(picture, contours, -1, colour, width)
     return picture

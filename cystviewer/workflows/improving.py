@@ -75,8 +75,9 @@ def improve(model: LoadedModel, review: Review, context: Context) -> Improved:
         learn()
     contest = contests.hold(old, load_model(out, model.device), unseen, source.part(0.9, 1, "comparing"))
     held = counted(len(unseen), "lesion" if kind == "findings" else "image")
-    whose = f"from {len(aside.groups)} of your {len(set(groups))} slides or patients"
-    few = "from the same slides or patients as the rest, as you have under four; so expect less on others"
+    units = "patients" if any(isinstance(one, Lesion) or one.image.is_scan for one in cases) else "slides or patients"
+    whose = f"from {len(aside.groups)} of your {len(set(groups))} {units}"
+    few = f"from the same {units} as the rest, as you have under four; so expect less on others"
     return Improved(out, contest, f"{held} {whose if aside.groups else few}")
 
 

@@ -29,7 +29,7 @@ def test_the_segmenter_is_compared_on_patients_that_it_did_not_learn_from(tmp_pa
     outcome = improve(model, review, Context())
     summary = load_model(outcome.folder).card.summary
     assert outcome.held_out.startswith("2 images from 2 of your 7") and "learned from 3 images" in summary
-    assert outcome.contest.sections[0].table[1][0] == "Mean Dice" and len(outcome.contest.sections[1].pictures) == 4
+    assert "Dice" in outcome.contest.sections[0].table[1][0] and len(outcome.contest.sections[1].pictures) == 4
     list(scan(review, entries[:2], model, {}, Context()))
     assert mistake(review, entries[1]).weight > 0.5 > mistake(review, entries[0]).weight
 
