@@ -147,14 +147,19 @@ def outline(review, masks, entry=None, reviewed=True):
     return own
 
 
-def write_ultrasound(path, frames=1, syntax=uid.ExplicitVRLittleEndian, **tags):
-    """A screen with a name above a fan of speckle, at 0.3 mm a pixel. It returns the pixels of the name."""
-    rng, (ys, xs) = np.random.default_rng(frames), np.ogrid[:243, :321]
+def screen(frames=1, seed=0):
+    """Frames with a name above a fan of speckle, and the pixels of the name."""
+    rng, (ys, xs) = np.random.default_rng(frames + seed), np.ogrid[:243, :321]
     fan = (np.hypot(ys - 20, xs - 160) < 210) & (np.abs(xs - 160) < 0.7 * (ys - 20)) & (ys > 44)
     name = cv2.putText(
         np.zeros(fan.shape, np.uint8), "ROE JANE 1961-02-03", (6, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 255, 2
     )
-    pixels = np.maximum(rng.rayleigh(55, (frames, *fan.shape)).clip(0, 255) * fan, name).astype(np.uint8)
+    return np.maximum(rng.rayleigh(55, (frames, *fan.shape)).clip(0, 255) * fan, name).astype(np.uint8), name > 0
+
+
+def write_ultrasound(path, frames=1, syntax=uid.ExplicitVRLittleEndian, **tags):
+    """A `screen` at 0.3 mm a pixel. It returns the pixels of the name."""
+    pixels, name = screen(frames)
     region = item(RegionSpatialFormat=1, RegionDataType=1, PhysicalUnitsXDirection=3, PhysicalUnitsYDirection=3)
     region.update(item(RegionLocationMinX0=0, RegionLocationMinY0=0, RegionLocationMaxX1=320, RegionLocationMaxY1=242))
     region.PhysicalDeltaX = region.PhysicalDeltaY = 0.03
@@ -167,4 +172,4 @@ def write_ultrasound(path, frames=1, syntax=uid.ExplicitVRLittleEndian, **tags):
         "SeriesNumber": 9,
     }
     write_file(path, pixels, syntax, **own | tags)
-    return name > 0
+    return name

@@ -13,6 +13,8 @@ from cystviewer.core.image import SLIDE_PIXELS, ArraySource
 
 PRESETS = {"liver": (60, 160), "soft tissue": (40, 400), "lung": (-600, 1500), "bone": (400, 1800), "brain": (40, 80)}
 """CT windows, as level and width in HU."""
+CLOSE_UP = 1.3
+"""The side of a close-up, in longer sides of its box."""
 
 
 def value_range(pixels: np.ndarray) -> tuple[float, float]:
@@ -97,7 +99,7 @@ def fitted(pixels: np.ndarray, side: int) -> np.ndarray:
 
 def close_up(pixels: np.ndarray, box: Box, side: int) -> np.ndarray:
     """A picture of the box and a little of its surroundings, from a frame as `shown` gives it."""
-    (x, y), reach = box.centre, max(box.width, box.height, 8) * 0.65
+    (x, y), reach = box.centre, max(box.width, box.height, 8) * CLOSE_UP / 2
     rows, cols = pixels.shape[:2]
     x0, y0 = int(np.clip(x - reach, 0, cols - 1)), int(np.clip(y - reach, 0, rows - 1))
     return fitted(pixels[y0 : max(y0 + 1, round(y + reach)), x0 : max(x0 + 1, round(x + reach))], side)
@@ -106,7 +108,7 @@ def close_up(pixels: np.ndarray, box: Box, side: int) -> np.ndarray:
 def close_ups(image: Image, boxes: Sequence[Box], side: int) -> list[np.ndarray]:
     """`close_up` of each box, from one read of each frame at the smallest level that is sharp enough."""
     if image.is_slide:
-        reaches = [round(max(box.width, box.height, 8) * 0.65) for box in boxes]
+        reaches = [round(max(box.width, box.height, 8) * CLOSE_UP / 2) for box in boxes]
         centres = [np.clip(box.centre, 0, np.subtract(image.shape[2:0:-1], 1)).astype(int).tolist() for box in boxes]
         return [
             shown_region(
@@ -114,7 +116,7 @@ def close_ups(image: Image, boxes: Sequence[Box], side: int) -> list[np.ndarray]
             )
             for box, reach, (x, y) in zip(boxes, reaches, centres, strict=True)
         ]
-    level = image.level_for(min(1, side / 1.3 / min(max(box.width, box.height, 1) for box in boxes)))
+    level = image.level_for(min(1, side / CLOSE_UP / min(max(box.width, box.height, 1) for box in boxes)))
     scale = image.levels[level][2] / image.shape[2]
     frames = {frame: shown(image, frame, level) for frame in {box.frame for box in boxes}}
     return [close_up(frames[box.frame], Box.around(np.multiply(box.corners, scale)), side) for box in boxes]

@@ -1,49 +1,90 @@
-"""Finding the writing on a picture of a scanner's screen, where nothing but the pixels says that it is one."""
+"""Telling the scan on a picture of a scanner's screen from the writing around it."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cystviewer.analysis.display import grey
 from cystviewer.analysis.scan_area import TEXT_SHARE, scan_area
-from cystviewer.core import Image
+from cystviewer.core import Image, Region
 
-DARK, DARK_SHARE = 60, 0.12
-"""A screen has at least this share of pixels under that value. A bright field has not, and is looked at no further."""
+DARK, DARK_SHARE, LIGHT = 60, 0.06, 140
+"""A screen has at least that share of dark pixels, and most are not light. A bright field is looked at no further."""
 CONTRAST, PLAIN = 50, 7
-"""Writing stands out by the first, and the ground beside a line of it varies by less than the second."""
-SMALLEST_TEXT, FEWEST_STROKES = 5, 6
+"""Writing stands out by the first, and the ground beside it varies by less than the second."""
+SMALLEST_TEXT = 5
+LINE_STROKES, WORD_STROKES = 6, 3
+"""That a row of pixels crosses. Specks in a row can pass for a short word, so one counts only beside a scan."""
 SMALLEST_SCAN = 0.1
 """Of the picture. What is smaller may be a clump of debris in a dark field."""
 
 
-def unwritten_area(image: Image) -> np.ndarray | None:
-    """A (rows, cols) mask of what can be passed on, or None for a picture that is no screen with writing.
+class Screen(NamedTuple):
+    """Both are (rows, cols) masks."""
 
-    That is the scan area less any writing or, where no scan stands on a dark ground, all but the writing.
+    scan: np.ndarray
+    writing: np.ndarray
+
+
+def ultrasound_screen(image: Image, within: np.ndarray | None = None) -> Screen:
+    """Of an image that is known to be one. Its scan is empty if nothing looks like one."""
+    banners, lines, _ = _marks(grey(image))
+    return Screen(scan_area(image, ~banners if within is None else within & ~banners), lines)
+
+
+def found_screen(image: Image) -> Screen | None:
+    """Of a plain picture, if it shows a screen with writing. With no scan beside the writing, all counts as scan."""
+    sample = grey(image, 0, image.level_for(1 / 8))[::4, ::4]
+    if np.mean(sample < DARK) < DARK_SHARE or np.median(sample) > LIGHT:
+        return None
+    banners, lines, words = _marks(grey(image))
+    if not (written := lines | words).any():
+        return None
+    if (scan := scan_area(image, ~banners)).mean() >= SMALLEST_SCAN and (written & ~scan).any():
+        return Screen(scan, lines)
+    return Screen(np.ones_like(lines), lines) if lines.any() else None
+
+
+def _marks(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Masks of the banners, of the lines of writing, and of what may be short words."""
+    rows, (banners, lines, words) = _banners(pixels), np.zeros((3, *pixels.shape), bool)
+    banners[rows] = True
+    words[rows] = np.abs(pixels[rows] - np.median(pixels[rows], axis=1, keepdims=True)) > CONTRAST
+    for place, strokes in _writing(pixels, rows):
+        (lines if strokes >= LINE_STROKES else words)[place.slices] = True
+    return banners, lines, words
+
+
+def _banners(pixels: np.ndarray) -> np.ndarray:
+    """For each row, whether it is of a light bar from side to side, whose writing would pass for speckle."""
+    ground = np.median(pixels, axis=1)
+    alike, end = np.abs(pixels - ground[:, None]) <= 3, max(1, pixels.shape[1] // 25)
+    bars = (ground >= DARK / 2) & (alike.mean(axis=1) > 0.5) & alike[:, :end].any(axis=1) & alike[:, -end:].any(axis=1)
+    return bars & (bars.mean() < 1 / 3)  # more are the ground of the whole picture
+
+
+def _writing(pixels: np.ndarray, banners: np.ndarray) -> list[tuple[Region, float]]:
+    """Each place, with a margin, and its number of strokes.
+
+    Its ground is plain, and dark or a banner, which that of debris on a slide is not.
     """
-    if np.mean(grey(image, 0, image.level_for(1 / 8))[::4, ::4] < DARK) < DARK_SHARE:
-        return None
-    if not (written := text_lines(pixels := grey(image))).any():
-        return None
-    area = scan_area(image)
-    if area.mean() < SMALLEST_SCAN or not (written & ~area).any() or np.median(pixels[~area]) >= DARK:
-        return ~written
-    return area & ~written
-
-
-def text_lines(pixels: np.ndarray) -> np.ndarray:
-    """A mask of the lines of light or dark writing on a plain ground, with a margin."""
     tallest = max(24, round(min(pixels.shape) * TEXT_SHARE * 1.5))
-    stroke, found = np.ones((tallest // 3 | 1,) * 2, np.uint8), np.zeros(pixels.shape, bool)
+    stroke, found = np.ones((tallest // 3 | 1,) * 2, np.uint8), []
     for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
         ink = (cv2.morphologyEx(pixels, kind, stroke) > CONTRAST).view(np.uint8)
-        joined = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((1, tallest // 3 | 1), np.uint8))
+        joined = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, stroke[:1])
         for x, y, width, height, filled in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
-            if not (SMALLEST_TEXT <= height <= tallest and width >= 2 * height and filled > 0.4 * width * height):
+            if not (SMALLEST_TEXT <= height <= tallest and width >= 1.3 * height and filled > 0.4 * width * height):
                 continue
-            strokes = np.count_nonzero(np.diff(ink[y : y + height, x : x + width], prepend=0) == 1, axis=1)
+            strokes = np.median(np.count_nonzero(np.diff(ink[y : y + height, x : x + width], prepend=0) == 1, axis=1))
             beside = [row for row in (y - 2, y + height + 1) if 0 <= row < len(pixels)]
-            plain = min((np.ptp(np.percentile(pixels[row, x : x + width], (25, 75))) for row in beside), default=0)
-            if np.median(strokes) >= FEWEST_STROKES and plain < PLAIN:
-                found[max(0, y - 3) : y + height + 3, max(0, x - 2 * height) : x + width + 2 * height] = True
+            if strokes >= WORD_STROKES and any(_is_ground(pixels[row, x : x + width], banners[row]) for row in beside):
+                place = Region(max(0, x - 2 * height), max(0, y - 3), x + width + 2 * height, y + height + 3)
+                found.append((place, float(strokes)))
     return found
+
+
+def _is_ground(values: np.ndarray, in_a_banner: bool) -> bool:
+    low, high = np.percentile(values, (25, 75))
+    return bool(high - low < PLAIN and (high < DARK or in_a_banner))

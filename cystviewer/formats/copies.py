@@ -1,14 +1,14 @@
 """Copies of images for passing on: upright, and without the camera's or the patient's metadata."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from cystviewer.analysis.display import shown
-from cystviewer.analysis.scan_area import scan_area
-from cystviewer.analysis.screen_text import unwritten_area
-from cystviewer.core import FileError, Image, Region
+from cystviewer.analysis.screen_text import Screen, found_screen, ultrasound_screen
+from cystviewer.core import FileError, Image, Region, Segment
 from cystviewer.core.errors import blaming
 from cystviewer.formats.orientation import Orientation
 from cystviewer.formats.pictures import PictureSource
@@ -26,21 +26,30 @@ class _Blanked:
         return np.where(self._area[region.slices][..., None], self._source.read(frames, region, 0), self._blank)
 
 
-def without_names(image: Image) -> Image:
+def without_names(image: Image, outlined: Iterable[Segment] = ()) -> Image:
     """An ultrasound, or a picture of a screen, that is blank outside its scan area."""
-    if (area := nameless_area(image)) is None:
+    if (area := nameless_area(image, outlined)) is None:
         return image
     return replace(image, source=_Blanked(image, area), burned_in=True)
 
 
-def nameless_area(image: Image) -> np.ndarray | None:
+def nameless_area(image: Image, outlined: Iterable[Segment] = ()) -> np.ndarray | None:
     """The rows and columns that may be passed on, or None for all.
 
-    An image that is no ultrasound and says that it has names in it is refused.
+    A black cyst at the edge of a scan can look like the ground, so what is `outlined` counts as scan.
     """
+    if not (screen := _screen(image)):
+        return None
+    for segment in outlined:
+        screen.scan[segment.extent[1:]] |= segment.crop.any(axis=0)
+    return screen.scan & ~screen.writing
+
+
+def _screen(image: Image) -> Screen | None:
+    """An image that is no ultrasound and says that it has names in it is refused."""
     if not image.burned_in:
-        may_be_a_screen = image.modality in (None, "OT", "SC", "US") and not (image.geometry or image.is_slide)
-        return unwritten_area(image) if may_be_a_screen else None
+        may_be_one = image.modality in (None, "OT", "SC", "US") and not (image.geometry or image.is_slide)
+        return found_screen(image) if may_be_one else None
     from cystviewer.formats.dicom.headers import tissue_regions
     from cystviewer.formats.dicom.series import series_of
 
@@ -52,9 +61,9 @@ def nameless_area(image: Image) -> np.ndarray | None:
     for region in tissue_regions(series.header()) if image.spacing_mm[2] else ():
         x0, y0, x1, y1 = (region.whole(f"RegionLocation{side}") for side in ("MinX0", "MinY0", "MaxX1", "MaxY1"))
         within[y0 : y1 + 1, x0 : x1 + 1] = True
-    if not (area := scan_area(image, within if within.any() else None)).any():
+    if not (screen := ultrasound_screen(image, within if within.any() else None)).scan.any():
         raise FileError(series.path, "has no scan area that could be told from its text, so it is not passed on")
-    return area
+    return screen
 
 
 def clean_copy(image: Image, frame: int) -> tuple[bytes, str]:

@@ -55,24 +55,24 @@ def case_sections(worked: list[Outlining], context: Context) -> list[Section]:
     for own, name in named(worked, context):
         title = f"{name}: {own.review.reader}, {own.review.state(own.entry)}"
         try:
-            sections += [
-                replace(_readers(own, own.review.study.image(own.entry)), title=title, new_page=True),
-                *_models(own),
-            ]
+            image, drawn = own.review.study.image(own.entry), [own.segment(one) for one in own.outlines]
+            passed_on = without_names(image, drawn)
+            sections.append(replace(_readers(own, drawn, image, passed_on), title=title, new_page=True))
+            sections += _models(own, with_pictures=passed_on is image)
         except FileError as error:
             sections.append(Section(title, f"It {error.cause}.", new_page=True))
     return sections
 
 
-def _readers(own: Outlining, image: Image) -> Section:
+def _readers(own: Outlining, drawn: list[Segment], image: Image, passed_on: Image) -> Section:
     figures = figure_texts({name: answer_text(one.value) for name, one in own.answers().items()} | derived(own, image))
     lines = [f"{name}: {text}" for name, text in figures.items()]
     lines += [f"Ruler: {length_text(length(one.start, one.end, image), image)}" for one in own.rulers]
-    listed = [(own.segment(one), origin_text(one)) for one in own.outlines]
+    listed = list(zip(drawn, map(origin_text, own.outlines), strict=True))
     for _, model, stored in own.review.mask_suggestions(own.entry):
         suggested = replace(stored_mask(own.entry, model, stored).segment(stored.label), colour=SUGGESTED)
         listed.append((suggested, f"suggested by {model}, and not reviewed"))
-    rows, passed_on = [], without_names(image)
+    rows = []
     frames: dict[int, list[str]] = {}
     for segment, made in listed:
         if found := measure(segment, image):
@@ -90,13 +90,13 @@ def _readers(own: Outlining, image: Image) -> Section:
     return Section("", "\n".join([*image.notes, *lines]), table, pictures=pictures)
 
 
-def _models(own: Outlining) -> Iterator[Section]:
-    """Apart from the reader's own findings, and none for a reader who is blind to them."""
+def _models(own: Outlining, with_pictures: bool) -> Iterator[Section]:
+    """None for a reader who is blind to them. A model's picture of a screen would show its writing."""
     known = {one.name: one.model for one in installed()}
     for name in () if own.review.blind_to_models else [one.value.author for one in list(own.entry.models.values())]:
         if (result := stored_result(own.entry, name)) and result.findings:
             with blaming_model(name):
                 sections = known[name].report_sections(result) if name in known else ()
-            yield from (
-                replace(one, title=f"The model {name}: {one.title}") for one in sections or finding_sections(result)
-            )
+            for one in sections or finding_sections(result):
+                pictures = one.pictures if with_pictures else ()
+                yield replace(one, title=f"The model {name}: {one.title}", pictures=pictures)

@@ -55,13 +55,9 @@ def _answer_cells(answers: Mapping[str, Answer]) -> dict[str, object]:
 
 
 def answer_text(value: object) -> str:
-    return (
-        ("yes" if value else "no")
-        if isinstance(value, bool)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def derived(own: Outlining, image: Image, models: Iterable[LoadedModel] | None = None) -> dict[str, Any]:

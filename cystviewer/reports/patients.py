@@ -22,7 +22,10 @@ def patient_pages(review: Review, context: Context, only: str | None = None) -> 
     for one in lesions_of(review):
         if only in (None, one.subject.patient):
             lesions[one.subject.patient].append(replace(one, load=partial(_passed_on, one)))
+    firsts = {patient: study.entries[own[0].image] for patient, own in lesions.items()}
+    public = public_names(study, list(firsts.values()))
     for at, (patient, own) in enumerate(lesions.items()):
+        name = patient if public[entry := firsts[patient]] == entry.key else patient_alias(public[entry])
         for model in installed():
             if not isinstance(model.model, ReportsPatients):
                 continue
@@ -30,10 +33,6 @@ def patient_pages(review: Review, context: Context, only: str | None = None) -> 
                 part = context.part(at / len(lesions), (at + 1) / len(lesions))
                 sections: Sequence[Section] = model.model.patient_sections(own, part)
             if sections:
-                entry = study.entries[own[0].image]
-                name = (
-                    patient if (public := public_names(study, [entry])[entry]) == entry.key else patient_alias(public)
-                )
                 heading = Section(f"{model.card.title}: {name}", f"Read by {review.reader}.", new_page=True)
                 pages.append([heading, *sections])
     return pages
@@ -41,4 +40,4 @@ def patient_pages(review: Review, context: Context, only: str | None = None) -> 
 
 def _passed_on(lesion: Lesion) -> tuple[Image, Segment]:
     image, segment = lesion.load()
-    return without_names(image), segment
+    return without_names(image, [segment]), segment

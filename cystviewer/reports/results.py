@@ -15,7 +15,7 @@ def found_text(result: Result) -> str:
     others = [f"{name} {one.value}" for name, one in result.findings.items()]
     others += [f"{counted(len(result.measurements), 'region')} measured"] * bool(result.measurements and not others)
     pictures = [f"the picture '{name}'" for name in result.images if name != "heatmap"]
-    return found or ", ".join([*(others or ["no boxes or masks"]), *pictures])
+    return found or ", ".join([*others, *pictures]) or "no boxes or masks"
 
 
 def finding_sections(result: Result) -> list[Section]:

@@ -1,6 +1,7 @@
 """The lab's result sheet: each slide's signed result, as a page and as CSV."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from datetime import date
 from itertools import islice
@@ -9,10 +10,12 @@ from typing import Any
 from cystviewer.analysis.display import close_ups
 from cystviewer.core import Box, FileError, Image
 from cystviewer.core.words import counted
+from cystviewer.formats.copies import nameless_area, without_names
 from cystviewer.formats.tables import table_bytes
 from cystviewer.formats.walking import natural_order
 from cystviewer.models.sections import Cell, Section
 from cystviewer.reports.page import page
+from cystviewer.study.naming import could_name_someone, known_names
 from cystviewer.study.records import Signature, now
 from cystviewer.study.review import Review
 from cystviewer.study.slides import SlideSummary, summarise
@@ -24,19 +27,32 @@ Line = tuple[Review, SlideSummary]
 
 
 def sheet_lines(reviews: list[Review], day: date | None = None) -> list[Line]:
-    """A line for each slide and each reader who signed it, or else worked on it, with
-    a patient's repeat tapes together.
+    """A line for each slide and each reader who signed it, or else worked on it.
 
-    `day` keeps those whose latest signature is of that day.
+    A patient's repeat tapes stand together. `day` keeps those whose latest signature is of that day.
     """
-    lines = []
-    for slide in (slide for slide, entries in reviews[0].study.slides.items() if not entries[0].ref.is_scan):
+    lines, known = [], known_names(study := reviews[0].study)
+    for slide in (slide for slide, entries in study.slides.items() if not entries[0].ref.is_scan):
         everyone = [(review, summarise(review, slide)) for review in reviews]
         signed = [line for line in everyone if line[1].history]
-        lines += signed or [line for line in everyone if _has_work(line[1])] or everyone[:1]
+        if signed or not (day or _holds_scans(everyone, known)):
+            lines += signed or [line for line in everyone if _has_work(line[1])] or everyone[:1]
     if day:
         lines = [line for line in lines if line[1].history and line[1].history[-1].time.astimezone().date() == day]
     return sorted(lines, key=lambda line: natural_order((line[1].patient or line[1].title, line[1].title)))
+
+
+def _holds_scans(everyone: list[Line], known: frozenset[str]) -> bool:
+    """Ultrasounds are often plain pictures. Their folder is no specimen, and its name must not reach the sheet."""
+    review, summary = everyone[0]
+    entries = review.study.slides[summary.slide]
+    if not any(one.counts or one.coverage.scanned for _, one in everyone):
+        files = (file for reader, _ in everyone for entry in entries if (file := reader.file(entry)))
+        if any(file.outlines or file.rulers for file in files):
+            return True
+    with suppress(FileError):
+        return could_name_someone(entries[0], known) and nameless_area(review.study.image(entries[0])) is not None
+    return False
 
 
 def _has_work(summary: SlideSummary) -> bool:
@@ -113,10 +129,8 @@ def _details(review: Review, summary: SlideSummary) -> Section:
         if earlier is not summary.signature:
             text.append(f"No longer stands: '{earlier.result}', signed by {summary.reader} on {_when(earlier)}.")
     files = [document.value for entry in entries for document in list(entry.models.values())]
-    if models := sorted(
-        {f"{file.author} (version {file.run.version})" for file in files if file.run and file.run.is_scan}
-    ):
-        text.append(f"Scanned by {', '.join(models)}.")
+    if models := {f"{one.author} (version {one.run.version})" for one in files if one.run and one.run.is_scan}:
+        text.append(f"Scanned by {', '.join(sorted(models))}.")
     pictures = list(islice(_pictures(review, summary), PICTURES_PER_SLIDE))
     if len(pictures) < summary.counts.total():
         text.append(f"{len(pictures)} of its {summary.counts.total()} boxes are shown.")
@@ -134,7 +148,7 @@ def _pictures(review: Review, summary: SlideSummary) -> Iterator[tuple[str, Any]
             if marks := review.marks(entry):
                 image = review.study.image(entry)
                 boxes = [mark.box for mark in marks[:PICTURES_PER_SLIDE]]
-                for box, picture in zip(boxes, close_ups(image, boxes, 160), strict=True):
+                for box, picture in zip(boxes, close_ups(without_names(image), boxes, 160), strict=True):
                     yield f"{box.label.replace('_', ' ')}, {size_text(box, image)}, {entry.name}", picture
         except FileError as error:
             entry.error = error.cause

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from cystviewer.core import FileError
 from cystviewer.study.entry import Entry
-from cystviewer.study.naming import known_names, named_part
+from cystviewer.study.lesions import subject_of
+from cystviewer.study.naming import could_name_someone, known_names
 from cystviewer.study.study import Study
 
 
@@ -22,17 +23,21 @@ def aliases(study: Study, entries: Iterable[Entry], assign: bool = True) -> dict
     return {entry: stored[fingerprint] for entry, fingerprint in fingerprints.items() if fingerprint in stored}
 
 
+def _is_private(entry: Entry, known: frozenset[str]) -> bool:
+    return bool(entry.ref.series) or could_name_someone(entry, known)
+
+
 def _stored(study: Study) -> dict[str, str]:
     return dict(study.home.settings.value.aliases)
 
 
 def _assign(study: Study, fingerprints: dict[Entry, str]) -> None:
-    """A folder that could be named after a person counts as one patient's."""
+    """Images that are not DICOM get a patient's number where they are in a folder that could be named after one."""
     stored, known = _stored(study), known_names(study)
     whose = {
         entry: owner
         for entry in study.entries.values()
-        if (owner := entry.patient or named_part(entry, known)) and owner != entry.key.removesuffix(entry.ref.tag)
+        if _is_private(entry, known) and (owner := subject_of(study, entry).patient) != entry.key
     }
     patients = {whose[one]: patient_alias(alias) for one, alias in aliases(study, whose, False).items() if "_" in alias}
     used = {patient_alias(alias) for alias in stored.values() if "_" in alias}
@@ -46,11 +51,12 @@ def _assign(study: Study, fingerprints: dict[Entry, str]) -> None:
 
 
 def patient_alias(alias: str) -> str:
+    """The image's own, where nothing says whose it is."""
     return alias.partition("_")[0]
 
 
 def public_names(study: Study, entries: list[Entry]) -> dict[Entry, str]:
     """An alias for each DICOM image and for any other whose path could hold a name. The rest keep their paths."""
     known = known_names(study)
-    private = dict.fromkeys((one for one in entries if one.ref.series or named_part(one, known)), "unreadable")
+    private = dict.fromkeys((one for one in entries if _is_private(one, known)), "unreadable")
     return {entry: entry.key for entry in entries} | private | aliases(study, private)

@@ -14,7 +14,7 @@ from cystviewer.formats.references import ImageRef
 from cystviewer.formats.tables import Row
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.reports.measurements import answer_text
-from cystviewer.study.aliases import public_names
+from cystviewer.study.aliases import patient_alias, public_names
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 
@@ -57,7 +57,7 @@ def study_cases(reviews: Sequence[Review], model: LoadedModel, mask: Path | None
     names, cases = public_names(study, [own.entry for own in worked]), []
     for own in worked:
         entry, name, answers = own.entry, names[own.entry], own.findings()
-        cells = {"image": name} | ({"patient": name.partition("_")[0]} if entry.patient else {})
+        cells = {"image": name} | ({"patient": patient_alias(name)} if entry.patient else {})
         cells |= {"reader": own.review.reader, "state": own.review.state(entry)} if outlined else {}
         cells |= {f"finding: {key}": answer_text(one.value) for key, one in answers.items()}
         identity, state = name, None
@@ -66,7 +66,7 @@ def study_cases(reviews: Sequence[Review], model: LoadedModel, mask: Path | None
             state = _file_state(mask), study.calibration(entry), file and (file.outlines, file.pieces, file.answers)
         asked = {one.name: answers[one.name] for one in model.model.questions if one.name in answers}
         load = partial(_loader, own, name, mask)
-        cases.append(Case(name, cells, load, identity, state, findings=asked, anonymous=bool(entry.ref.series)))
+        cases.append(Case(name, cells, load, identity, state, findings=asked, anonymous=name != entry.key))
     return cases
 
 

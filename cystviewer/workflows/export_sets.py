@@ -15,7 +15,7 @@ from cystviewer.formats.boxes import voc, yolo
 from cystviewer.formats.boxes.names import frame_stem
 from cystviewer.formats.boxes.sets import BoxedImage
 from cystviewer.formats.copies import clean_copy, without_names
-from cystviewer.formats.masks.label_maps import label_map
+from cystviewer.formats.masks.label_map_writing import label_map
 from cystviewer.formats.volumes import nifti_bytes
 from cystviewer.models import Section
 from cystviewer.reports.page import page
@@ -60,7 +60,7 @@ class TrainingSet:
     previews: list[tuple[str, np.ndarray]] = field(default_factory=list)
 
     def files(self, case: Case) -> Files:
-        case = case._replace(image=without_names(case.image))
+        case = case._replace(image=without_names(case.image, case.segments))
         if needs_preview(case.image, self.format_name):
             self.previews.append((case.stem, preview(case.image)))
         return self._nnunet(case) if self.format_name == "nnunet" else self._pictures(case)

@@ -1,34 +1,28 @@
-"""Writing a reader's ground truth, and the study's report."""
+"""Writing a reader's ground truth."""
 
 import itertools
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from cystviewer.core import CystViewerError, FileError, Image, UsageError
+from cystviewer.core import FileError, Image, UsageError
 from cystviewer.formats.boxes import coco, table
 from cystviewer.formats.boxes.names import export_stems
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, FlatMask
 from cystviewer.formats.copies import without_names
 from cystviewer.formats.masks import rle
-from cystviewer.models import Context, Section
-from cystviewer.reports.cases import case_sections
-from cystviewer.reports.measurements import measured_rows, measurements_csv, outlined_images
-from cystviewer.reports.page import page
-from cystviewer.reports.patients import patient_pages
-from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
+from cystviewer.models import Context
+from cystviewer.reports.measurements import measured_rows
 from cystviewer.study.aliases import aliases, public_names
 from cystviewer.study.entry import Entry
-from cystviewer.study.lesions import subject_of
 from cystviewer.study.outlining import Outlining
-from cystviewer.study.review import Review, counted
-from cystviewer.study.study import Study
+from cystviewer.study.review import Review
 from cystviewer.workflows.export_crops import crop_writer
 from cystviewer.workflows.export_masks import WRITERS, Case
 from cystviewer.workflows.export_sets import TrainingSet, apart_from, channel_names, needs_preview, preview
@@ -38,7 +32,6 @@ from cystviewer.workflows.targets import check_target, write_file, write_folder
 FORMATS = ("coco", "yolo", "voc", "csv", *WRITERS, "nnunet", "crops")
 T = TypeVar("T")
 TRAINING_SETS = ("yolo", "voc", "nnunet")
-BY_ALIASES = "Patients, and images whose paths could name one, go by their aliases."
 
 
 def _reviewed(review: Review) -> list[Entry]:
@@ -57,7 +50,7 @@ def previews(review: Review, format_name: str, context: Context) -> list[tuple[s
     for entry, image in _images(review) if format_name in TRAINING_SETS else ():
         context.progress(0, entry.name)
         with suppress(FileError):
-            if needs_preview(blanked := without_names(image), format_name):
+            if needs_preview(blanked := without_names(image, Outlining(review, entry).segments()), format_name):
                 found.append((entry.title, preview(blanked)))
     return found
 
@@ -97,9 +90,12 @@ class _Export:
         self._spelling = study.add_labels([*used, *(one.label for own in self._own for one in own.outlines)])
         entries = [own.entry for own in self._own]
         self._names = aliases(study, entries) if format_name == "nnunet" else public_names(study, entries)
+        renamed = any(name != entry.key for entry, name in self._names.items() if not entry.ref.series)
+        if renamed and format_name not in ("nnunet", "crops"):
+            self.tally.note("Images whose paths could name a patient go by aliases, which `cystviewer info` lists.")
         if format_name not in ("coco", "csv"):
             stems = export_stems(list(dict.fromkeys([*study.entries, *self._names.values()])))
-            self._names = {entry: stems[name] for entry, name in self._names.items()}
+            self._names = {entry: _inside(stems[name]) for entry, name in self._names.items()}
 
     def each(self, write: Callable[[Case], Iterable[T]]) -> Iterator[T]:
         """An image that fails is reported, and the rest go on."""
@@ -139,6 +135,11 @@ class _Export:
         return TrainingSet(self._format, labels[: last + 1], self.tally, channels)
 
 
+def _inside(stem: str) -> str:
+    """The stem of `...png` would name the folder above the export."""
+    return re.sub(r"(?<![^/])[. ]+(?![^/])", "_", stem) or "_"
+
+
 def _as_coco(case: Case) -> BoxedImage:
     masks = [
         FlatMask(part.box, rle.encode(part.on_frame(part.origin[0])), number)
@@ -152,56 +153,3 @@ def _as_table(case: Case, review: Review) -> tuple[list[BoxedImage], list[dict[s
     """An image with segments and no box gets no row of a negative."""
     boxed = [BoxedImage(case.stem, case.boxes, case.image.shape[2:0:-1])] * bool(case.boxes or not case.segments)
     return boxed, list(measured_rows(case.stem, Outlining(review, case.entry), case.image))
-
-
-def write_sheet(reviews: list[Review], out: Path, day: date | None = None, more: Sequence[Section] = ()) -> str:
-    """The slides' results. Like the next two it writes HTML or, if the name ends so, CSV, and says what it wrote."""
-    lines, study = sheet_lines(reviews, day), reviews[0].study
-    write_file(
-        out, sheet_csv(lines) if _is_table(study, out) else sheet_html(lines, study.root.name, day, more).encode()
-    )
-    return counted(len(lines), "slide")
-
-
-def write_measurements(reviews: list[Review], out: Path, context: Context) -> str:
-    """Every segment, ruler and finding, on images that are reviewed or not."""
-    worked = outlined_images(reviews)
-    if _is_table(reviews[0].study, out):
-        write_file(out, measurements_csv(worked, context))
-    else:
-        sections = _outline_sections(reviews, context)
-        write_file(out, page("Outlines and measurements", sections, BY_ALIASES).encode())
-    return counted(len(worked), "outlined image")
-
-
-def _outline_sections(reviews: list[Review], context: Context) -> list[Section]:
-    pages = [one for review in reviews for one in patient_pages(review, context.part(0, 0.4))]
-    return [*itertools.chain(*pages), *case_sections(outlined_images(reviews), context.part(0.4, 1))]
-
-
-def write_staging(review: Review, out: Path, entry: Entry | None, context: Context) -> str:
-    """The page of that image's patient, or of each patient."""
-    check_target(review.study, out)
-    if not (pages := patient_pages(review, context, subject_of(review.study, entry).patient if entry else None)):
-        raise CystViewerError(f"You have staged no cyst {'of this patient' if entry else 'in this study'} yet.")
-    write_file(out, page("Staging report", [*itertools.chain(*pages)], BY_ALIASES).encode())
-    return f"the staging of {counted(len(pages), 'patient')}"
-
-
-def write_report(reviews: list[Review], out: Path, day: date | None = None, context: Context | None = None) -> str:
-    """The slides, where someone has counted or signed one, and else the measurements. A page can hold both."""
-    lines, context = sheet_lines(reviews), context or Context()
-    slides, worked = any(summary.history or summary.counts for _, summary in lines), outlined_images(reviews)
-    if not (day or slides or (lines and not worked)):
-        return write_measurements(reviews, out, context)
-    if day or not worked or _is_table(reviews[0].study, out):
-        return write_sheet(reviews, out, day)
-    written = write_sheet(reviews, out, None, _outline_sections(reviews, context))
-    return f"{written} and {counted(len(worked), 'outlined image')}"
-
-
-def _is_table(study: Study, out: Path) -> bool:
-    check_target(study, out)
-    if out.suffix.lower() not in (".html", ".htm", ".csv"):
-        raise UsageError(f"{out}: a report's name ends in .html or .csv. For a PDF, print the page from a browser.")
-    return out.suffix.lower() == ".csv"

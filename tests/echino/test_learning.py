@@ -15,7 +15,7 @@ from cystviewer.study.lesions import lent
 from cystviewer.study.outlining import Outlining
 from cystviewer.workflows import batch
 from cystviewer.workflows.cases import study_cases
-from cystviewer.workflows.exporting import write_report
+from cystviewer.workflows.reporting import write_report
 from cystviewer_echino import history, learner, patches, phantoms
 from cystviewer_echino.ridge import Ridge
 

@@ -10,7 +10,7 @@ from cystviewer import CystViewerError, Finding, Image, Segment, load_model, ope
 from cystviewer.analysis.agreement import dice
 from cystviewer.analysis.display import shown
 from cystviewer.core import Question
-from cystviewer.workflows.exporting import write_report
+from cystviewer.workflows.reporting import write_report
 from cystviewer_ovarian import phantoms
 from cystviewer_ovarian.measures import relations
 from cystviewer_pinworm.synthesis.demo import draw_field

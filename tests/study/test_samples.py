@@ -15,13 +15,16 @@ from support import boxes_of, draw, opened, spot
 from cystviewer import Box, CystViewerError, Finding, Image, Segment, load_model
 from cystviewer.core import Question, Region
 from cystviewer.models import Context
+from cystviewer.models.shelf import shelve, shelved
 from cystviewer.study import priorities
 from cystviewer.study.aliases import aliases
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Calibration, Coverage, Mark, Ruler
 from cystviewer.study.slides import summarise
 from cystviewer.study.suggestions import failure, stored_result
-from cystviewer.workflows.exporting import export, write_measurements, write_sheet
+from cystviewer.workflows.exporting import export
+from cystviewer.workflows.reporting import write_measurements, write_sheet
+from cystviewer.workflows.training import train
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 KEY = "s1/f1.png"
@@ -107,12 +110,18 @@ def test_the_sample_model_folder_gives_its_probabilities():
 
 
 @pytest.mark.parametrize("change", [{"format": 2}, {"format": 2, "card": 1}])
-def test_a_newer_model_folder_is_refused(tmp_path, change):
-    (tmp_path / "model.json").write_text(
+def test_a_newer_model_folder_is_refused_and_never_overwritten(tmp_path, change):
+    (folder := tmp_path / "newer").mkdir()
+    (folder / "model.json").write_text(
         json.dumps(json.loads((SAMPLES / "signature-1/model.json").read_bytes()) | change)
     )
+    before, reported = contents(tmp_path), []
     with pytest.raises(CystViewerError, match="newer CystViewer"):
-        load_model(tmp_path)
+        load_model(folder)
+    with pytest.raises(CystViewerError, match="not empty"):
+        train(load_model("everything"), SAMPLES / "study-1", folder, {}, Context())
+    assert shelved(tmp_path, reported.append) == [] and "newer CystViewer" in str(*reported)
+    assert contents(tmp_path) == before and shelve(SAMPLES / "signature-1", tmp_path, "newer").name == "newer (2)"
 
 
 def work_on(review):

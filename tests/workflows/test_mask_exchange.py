@@ -1,5 +1,4 @@
 import csv
-import gzip
 import json
 import shutil
 
@@ -17,9 +16,10 @@ from support import draw, opened, spot, write_field
 from cystviewer import CystViewerError, open_image, open_segments
 from cystviewer.core import Question
 from cystviewer.study.outlining import Outlining
-from cystviewer.workflows.exporting import export, write_report
+from cystviewer.workflows.exporting import export
 from cystviewer.workflows.importing import import_annotations
 from cystviewer.workflows.matching import Matcher
+from cystviewer.workflows.reporting import write_report
 
 VALUES = noise()
 MASKS = shapes(VALUES.shape)
@@ -290,44 +290,6 @@ def test_an_nnunet_set_is_whole_and_keeps_the_smaller_of_two_overlapping_segment
     assert np.array_equal(sitk.GetArrayFromImage(labels) == 2, MASKS["卵泡 é"]) and "overlap" in tally.notes[0]
     import_annotations(other := opened(tmp_path / "study", "cd"), out)
     assert masks_of(other)["ROE JANE/CT 2"]["corner"] == masks_of(review)["ROE JANE/CT 2"]["corner"]
-
-
-@pytest.mark.parametrize("kind", ["nnunet", "yolo", "voc", "nifti", "nrrd", "masks", "coco", "csv", "report"])
-def test_a_name_in_tags_folders_and_pixels_reaches_nothing_that_is_passed_on(tmp_path, kind):
-    name_pixels = write_ultrasound(tmp_path / "study/ROE JANE/roe.dcm", 4)
-    review = outlined(tmp_path, "tilted", SeriesDescription="Roe liver")
-    cyst = np.zeros((4, 243, 321), bool)
-    cyst[2, 120:160, 140:180] = True
-    outline(review, {"cyst": cyst}, review.study.entries["ROE JANE/roe.dcm"])
-    out = (
-        tmp_path / "r.html"
-        if kind == "report" and write_report([review], tmp_path / "r.html")
-        else exported(review, tmp_path, kind)[0]
-    )
-    files, series_uid = (
-        [out] if out.is_file() else [one for one in out.rglob("*") if one.is_file()],
-        dcmread(tmp_path / "study/ROE JANE/I0").SeriesInstanceUID,
-    )
-    for file in files:
-        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
-        text = str(file.relative_to(tmp_path)).encode() + (
-            b""
-            if file.suffix == ".png"
-            else content.partition(b"base64")[0][:600]
-            if file.suffix in (".gz", ".nrrd", ".html")
-            else content
-        )
-        assert not [
-            word for word in ("roe", "jane", "p-4711", "19610203", series_uid) if word.encode() in text.lower()
-        ], file
-    pictures = [
-        open_image(one).pixels
-        for one in files
-        if "image0002" in one.name and one.parent.name in ("imagesTr", "train", "JPEGImages", "images")
-    ]
-    pictures = [one for one in pictures if one.shape[1:3] == name_pixels.shape]
-    assert len(pictures) == (kind in ("nnunet", "yolo", "voc")) == (out / "check for names.html").exists()
-    assert all(not one[0, name_pixels].any() and one[0, 60:200, 145:175].mean() > 60 for one in pictures)
 
 
 def test_aliases_stay_when_the_study_moves_and_grows(tmp_path):

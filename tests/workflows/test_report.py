@@ -4,7 +4,7 @@ from datetime import date
 from support import draw, opened, scanned, spot
 
 from cystviewer.study.slides import sign
-from cystviewer.workflows.exporting import write_report
+from cystviewer.workflows.reporting import write_report
 
 
 def rows(review, tmp_path, day=None):
