@@ -18,7 +18,7 @@ from benchmarks import ROOT, tables
 from benchmarks.feature import Feature, Missing
 from benchmarks.features import FEATURES
 
-CASE_SECONDS = 900
+CASE_SECONDS, LONG_CASE_SECONDS = 400, 1200
 Record = dict[str, Any]
 
 
@@ -34,7 +34,7 @@ def case(feature: type[Feature], way: str, sizes: list[int]) -> Iterator[Record]
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
-        (limit := Timer(CASE_SECONDS, stop)).start()
+        (limit := Timer(LONG_CASE_SECONDS if feature.on_request else CASE_SECONDS, stop)).start()
         failed = False
         try:
             for record in map(json.loads, process.stdout):

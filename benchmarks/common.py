@@ -11,6 +11,7 @@ from typing import Any
 
 Figures = dict[str, float]
 """`seconds`, `MiB` at the peak, and any others by a name that ends with their unit."""
+STALL = "longest stall, ms"
 
 # A program's peak memory starts from that of the process that runs it, so a small one does.
 _LAUNCHER = """import resource, subprocess, sys, time

@@ -16,6 +16,7 @@ from benchmarks.feature import READER, loaded
 FIELD, SMALL = (2448, 1920), (320, 251)
 EGG = 370
 """Its length in the paper's field, in pixels."""
+TUBES = 10
 TAPED = 0.05
 """Of a whole slide. The rest is blank glass."""
 
@@ -35,20 +36,24 @@ def written(write: Callable[..., object]) -> Callable[..., Path]:
     return folder_of
 
 
-def review_of(folder: Path) -> Any:
+def review_of(folder: Path, reader: str = READER) -> Any:
     from cystviewer.study.review import Review
     from cystviewer.study.study import Study
 
-    return Review(Study(folder), READER)
+    return Review(Study(folder), reader)
 
 
-def outlined(folder: Path, segments_of: Callable[[Any], list[Any]]) -> None:
+def outlined(
+    folder: Path, segments_of: Callable[[Any], list[Any]], reader: str = READER, reviewed: bool = False
+) -> None:
     """Stores each entry's segments as the reader's."""
     from cystviewer.study.outlining import Outlining
 
-    review = review_of(folder)
+    review = review_of(folder, reader)
     for entry in review.study.entries.values():
         Outlining(review, entry).add(segments_of(entry))
+        if reviewed:
+            review.set_reviewed(entry)
     review.study.close()
 
 
@@ -141,10 +146,10 @@ def lessons(folder: Path, count: int) -> None:
 
 
 @written
-def slide(folder: Path, side: int) -> None:
+def slide(folder: Path, side: int, pyramid: bool) -> None:
     import slides
 
-    slides.write_slide(folder / "slide.tif", side, True, TAPED)
+    slides.write_slide(folder / "slide.tif", side, pyramid, TAPED)
 
 
 @written
@@ -183,17 +188,19 @@ def ct(folder: Path, slices: int, syntax: str = "ExplicitVRLittleEndian", side: 
             (folder / str(other) / file.name).write_bytes(content)
 
 
-def tube(slices: int, at: int = 0) -> Any:
+def tube(slices: int, at: int = 0, shift: int = 0) -> Any:
     """140 pixels across, winding through every slice of a CT."""
     ys, xs = np.ogrid[-80:80, -80:80]
     mask = np.array([ys**2 + (xs - 9 * np.sin(frame / 30 + at)) ** 2 < 70**2 for frame in range(slices)])
-    return cystviewer.Segment.at(f"organ {at}", mask, (0, 110 + 130 * (at % 2), 50 + 28 * at), (slices, 512, 512))
+    return cystviewer.Segment.at(
+        f"organ {at}", mask, (0, 110 + 130 * (at % 2), 50 + 28 * at + shift), (slices, 512, 512)
+    )
 
 
 @written
 def outlined_ct(folder: Path, slices: int) -> None:
     ct.__wrapped__(folder, slices)
-    outlined(folder, lambda _: [tube(slices, at) for at in range(10)])
+    outlined(folder, lambda _: [tube(slices, at) for at in range(TUBES)])
 
 
 @written

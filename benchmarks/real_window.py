@@ -11,7 +11,7 @@ import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QComboBox
 
-from benchmarks.common import Figures
+from benchmarks.common import STALL, Figures
 from benchmarks.feature import READER
 from cystviewer.ui.window import App, make_window
 
@@ -80,6 +80,10 @@ class Window:
         pause(0.3)
         until(self.idle)
 
+    def go(self, entry: Any) -> None:
+        self.session.go(entry)
+        until(lambda: self.session.shown and self.session.shown.entry is entry)
+
     def choose(self, model: str, **settings: Any) -> None:
         chooser = self.panel.models.chooser
         chooser.names.setCurrentText(model)
@@ -102,7 +106,7 @@ class Window:
         beats.append(time.perf_counter())
         heart.stop()
         assert not self.session.problems, self.session.problems
-        return {"seconds": beats[-1] - beats[0], "longest stall, ms": float(np.diff(beats).max()) * 1000}
+        return {"seconds": beats[-1] - beats[0], STALL: float(np.diff(beats).max()) * 1000}
 
     def until_said(self, words: str, act: Callable[[], object]) -> Figures:
         """And until all is on disk."""

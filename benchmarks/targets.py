@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from benchmarks.common import Figures
+from benchmarks.common import STALL, Figures
 from benchmarks.features import FEATURES
 
 
@@ -46,7 +46,7 @@ class Target:
 
 
 def _stall(got: Results) -> float:
-    return max(got(name, "window", -1, "longest stall, ms") for name in ("pinworm-known", "pinworm-unknown"))
+    return max(got(name, "window", -1, STALL) for name in ("pinworm-known", "pinworm-unknown"))
 
 
 def _stroke_growth(got: Results) -> float:
@@ -76,12 +76,14 @@ TARGETS = [
     Target("Longest stall during a scan", _stall, most=100, unit=" ms"),
     Target(
         "The same while boxes are accepted",
-        lambda got: got("pinworm-reviewing", "window", -1, "longest stall, ms"),
+        lambda got: got("pinworm-reviewing", "window", -1, STALL),
         most=100,
         unit=" ms",
     ),
     Target(
-        "Memory of a scan of ten times the fields", lambda got: got.growth("pinworm-known", "command", "MiB"), most=1.1
+        "Memory of a scan of 5,000 fields, over 500",
+        lambda got: got.growth("pinworm-small", "command", "MiB"),
+        most=1.1,
     ),
     Target("Memory on a slide of 50,000 px", lambda got: got("slide", "command", -1, "MiB"), most=1907, unit=" MiB"),
     Target("Memory on a slide of ten times the area", lambda got: got.growth("slide", "command", "MiB"), most=1.1),

@@ -30,6 +30,6 @@ def watched(app: QApplication) -> None:
 
 
 if __name__ == "__main__":
-    begin, QApplication.exec_ = QApplication.exec, watched
+    begin, QApplication.exec = QApplication.exec, watched
     sys.argv = sys.argv[1:]
     runpy.run_module(sys.argv[0], run_name="__main__")

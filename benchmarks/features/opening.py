@@ -44,6 +44,13 @@ class Start(Feature):
         return self.until_ready("napari")
 
 
+class Demo(Feature):
+    name, title = "demo", "Write the demo and score its models"
+
+    def command(self) -> Figures:
+        return cli("demo", self.scratch / "demo", "--no-window")
+
+
 class Opening(Feature):
     """The window has shown an image before."""
 
@@ -132,6 +139,7 @@ class NextJpeg(Feature):
         from benchmarks.real_window import painted, pause, window
 
         (ui := window()).begin(self.fresh(), "pinworm")
+        ui.go(ui.session.order[0])
 
         def step(rest: float) -> float:
             pause(rest)

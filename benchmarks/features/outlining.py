@@ -9,7 +9,7 @@ import numpy as np
 
 import cystviewer
 from benchmarks import inputs
-from benchmarks.common import Figures, memory, seconds
+from benchmarks.common import STALL, Figures, memory, seconds
 from benchmarks.feature import Feature, peer
 from benchmarks.features.running import ModelRun
 
@@ -29,7 +29,7 @@ class Outline(ModelRun):
 
     def window(self) -> Figures:
         """With no time to encode an image ahead. A click on an encoded one follows."""
-        from benchmarks.real_window import until, window
+        from benchmarks.real_window import window
 
         ui = window()
         session, prompting, proposals = ui.session, ui.space.masks.prompting, ui.space.segments.proposals
@@ -43,8 +43,7 @@ class Outline(ModelRun):
             ui.begin(self.fresh(folder))
             boxes = []
             for entry in session.review.study.entries.values():
-                session.go(entry)
-                until(lambda entry=entry: session.shown and session.shown.entry is entry)
+                ui.go(entry)
                 boxes.append(answered(cystviewer.Box(*BOX))["seconds"])
                 click = answered(cystviewer.Click(320, 240, 0, True))["seconds"]
                 proposals.clear()
@@ -53,6 +52,12 @@ class Outline(ModelRun):
         if self.size == self.sizes[0]:
             through(self.practice())
         return through(self.made())
+
+
+class Walker(Outline):
+    name, title = "outline-classical", "The same by the random walker"
+    settings: ClassVar[dict[str, Any]] = Outline.settings | {"method": "classical"}
+    window = None
 
 
 class Masks(Feature):
@@ -75,7 +80,7 @@ class Masks(Feature):
         view, canvas, masks = space.canvas.view, space.overlay.parent(), space.masks
         tools = {action.text(): tool for tool, action in masks.tools.items()}
         empty, first = memory("VmRSS"), ui.open(folder)
-        until(lambda: session.shown.stack.loaded.all() and len(space.segments.measures) == 10)
+        until(lambda: session.shown.stack.loaded.all() and len(space.segments.measures) == inputs.TUBES)
 
         def settled(act: Callable[[], object]) -> float:
             pause(0.25)
@@ -113,7 +118,7 @@ class Masks(Feature):
         return figures | {
             "seconds": sum(one["seconds"] for one in tidied),
             "growing by 150 mm, ms": grown["seconds"] * 1000,
-            "longest stall in those tools, ms": max(one["longest stall, ms"] for one in [*tidied, grown]),
+            "longest stall in those tools, ms": max(one[STALL] for one in [*tidied, grown]),
             "memory after them, × the CT": (memory() - empty) / size,
         }
 

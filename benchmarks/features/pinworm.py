@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -27,7 +28,7 @@ class KnownField(Feature):
             return median_seconds(self.run, inputs.drawn_fields(count, 10 + eggs, eggs))
 
         assert self.run(next(inputs.drawn_fields(1))).boxes
-        return {"seconds": on(28, 1), "with ten eggs or more, ms": on(8, 16) * 1000}
+        return {"seconds": on(28, 1), "with no egg, ms": on(8, 0) * 1000, "with ten eggs or more, ms": on(8, 16) * 1000}
 
     @peer("YOLO11n's bare network at 640×640")
     def yolo(self) -> float:
@@ -85,7 +86,7 @@ class Reviewing(Unknown):
     def window(self) -> Figures:
         from qtpy.QtCore import QTimer
 
-        ui = self.warm_window()
+        ui, _ = self.warm_window()
         (keys := QTimer(interval=700, timeout=ui.space.actions.accept.trigger)).start()
         figures = ui.watch(ui.panel.models.scan_all.trigger, lambda: not ui.session.model_task.busy)
         keys.stop()
@@ -93,15 +94,65 @@ class Reviewing(Unknown):
         return figures
 
 
+class Small(Known):
+    name, title, sizes, unit = "pinworm-small", "Scan a long study", (500, 5000), "{:,} small fields"
+    settings: ClassVar[dict[str, Any]] = {"egg_length_px": inputs.EGG * inputs.SMALL[0] / inputs.FIELD[0]}
+    window = python = None
+
+    def made(self) -> Path:
+        return inputs.fields(self.size, ".jpg", inputs.SMALL)
+
+
+class Cluster(Unknown):
+    name, title = "cluster", "Scan at unknown scale on two workers of this computer; the memory is the caller's"
+    window = python = None
+
+    def command(self) -> Figures:
+        """The workers are running, and have the model from the second size on."""
+        return super().command("--scheduler", _two_workers().scheduler_address)
+
+
+@cache
+def _two_workers() -> Any:
+    from distributed import LocalCluster
+
+    ports = {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, **ports)
+
+
+class Watch(Unknown):
+    name, title, sizes = (
+        "watch",
+        "From fields arriving in a watched folder until all are scanned, with 1.5 s of quiet",
+        (2, 20),
+    )
+    command = python = None
+
+    def window(self) -> Figures:
+        from cystviewer.study.suggestions import latest_run
+
+        (ui, _), camera = self.warm_window(), self.scratch / "camera"
+        camera.mkdir()
+        ui.space.commands.watch.start(camera)
+
+        def scanned() -> bool:
+            entries = (study := ui.session.review.study).entries.values()
+            return study.path == camera and sum(bool(latest_run(one, self.model)) for one in entries) == self.size
+
+        figures = ui.watch(lambda: [os.link(one, camera / one.name) for one in self.made().rglob("*.jpg")], scanned)
+        ui.space.commands.watch.start(None)
+        return figures
+
+
 class Slide(ModelRun):
     name, title, sizes, unit = "slide", "Scan a whole slide", (15_800, 50_000), "{0:,}×{0:,}"
-    model, count = "pinworm", 1
+    model, count, pyramid = "pinworm", 1, True
 
     def practice(self) -> Path:
         return inputs.fields(2)
 
     def made(self) -> Path:
-        return inputs.slide(self.size)
+        return inputs.slide(self.size, self.pyramid)
 
     def check(self, results: list[dict[str, Any]]) -> None:
         from slides import places
@@ -121,3 +172,8 @@ class Slide(ModelRun):
         camera.zoom = 2
         jumping = median_seconds(jump, range(12))
         return figures | {"opening it, ms": opening * 1000, "a jump at full size, ms": jumping * 1000}
+
+
+class FlatSlide(Slide):
+    name, title, pyramid = "slide-flat", "The same without a pyramid", False
+    window = python = None

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import cystviewer
-from benchmarks.common import Figures, cli, seconds
+from benchmarks.common import STALL, Figures, cli, seconds
 from benchmarks.feature import READER, Feature, loaded
 
 
@@ -38,24 +38,26 @@ class ModelRun(Feature):
         """Of the command's lines."""
         assert len(results) == self.count
 
-    def warm_window(self) -> Any:
+    def warm_window(self) -> tuple[Any, Figures]:
         from benchmarks.real_window import window
 
-        ui = window()
+        ui, first = window(), {}
         if self.size == self.sizes[0]:
             ui.begin(self.fresh(self.practice()), self.model, **self.settings)
-            ui.watch(ui.panel.models.scan_all.trigger)
+            first["longest stall in the launch's first scan, ms"] = ui.watch(ui.panel.models.scan_all.trigger)[STALL]
         ui.begin(self.fresh(), self.model, **self.settings)
-        return ui
+        return ui, first
 
     def window(self) -> Figures:
-        ui = self.warm_window()
-        return ui.until_said(f"Scanned {self.count:,} image", ui.panel.models.scan_all.trigger)
+        ui, first = self.warm_window()
+        return ui.until_said(f"Scanned {self.count:,} image", ui.panel.models.scan_all.trigger) | first
 
-    def command(self) -> Figures:
+    def command(self, *more: str) -> Figures:
         pairs, lines = [f"--set={name}={value}" for name, value in self.settings.items()], self.scratch / "lines"
         reader = ["--reader", READER] if self.segments(self.made()) else []
-        figures = cli("run", self.model, self.fresh(), *pairs, *reader, "--device", "cpu", "--json", printed=lines)
+        figures = cli(
+            "run", self.model, self.fresh(), *pairs, *reader, *more, "--device", "cpu", "--json", printed=lines
+        )
         self.check([json.loads(line) for line in lines.read_text().splitlines()])
         return figures
 

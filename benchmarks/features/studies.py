@@ -32,6 +32,16 @@ class OnStudy(Feature):
         window().begin(self.fresh())
         return window()
 
+    def compared(self, predicted: str) -> Figures:
+        """In the window, with the reader's own work as the truth."""
+        ui = self.opened()
+        ui.panel.setCurrentWidget(results := ui.panel.results)
+        ui.watch(lambda: None)
+        results.truth.setCurrentIndex(results.truth.findData(f"reader:{READER}"))
+        results.predicted.addItem("predicted", predicted)
+        results.predicted.setCurrentText("predicted")
+        return ui.watch(results.score.click, results.list.count)
+
     def printed(self, *arguments: object) -> tuple[Figures, dict[str, Any]]:
         return cli(*arguments, "--json", printed=self.scratch / "line"), json.loads((self.scratch / "line").read_text())
 
@@ -40,12 +50,7 @@ class Score(OnStudy):
     name, title = "score", "Score boxes: two COCO files, or in the window a reader and a file"
 
     def window(self) -> Figures:
-        ui = self.opened()
-        ui.panel.setCurrentWidget(results := ui.panel.results)
-        ui.watch(lambda: None)
-        results.predicted.addItem("predicted", str(self.file("named")))
-        results.predicted.setCurrentText("predicted")
-        return ui.watch(results.score.click, results.list.count)
+        return self.compared(str(self.file("named")))
 
     def command(self) -> Figures:
         figures, line = self.printed("score", "--truth", self.file("truth"), "--predicted", self.file("found"))
