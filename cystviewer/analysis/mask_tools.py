@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from cystviewer.core import CystViewerError, Image, Region, Segment
-from cystviewer.core.segment import around, extent_of, shared_extent
+from cystviewer.core.segment import around, extent_of, near
 
 Progress = Callable[[float], object]
 SMOOTHING_PIXELS = 1.5
@@ -76,7 +76,7 @@ def smooth(segment: Segment, image: Image) -> Segment:
     """A Gaussian vote that is equally wide in mm on each axis. Slices that are empty stay so, and have no vote."""
     size = voxel_size(image)
     sigmas = SMOOTHING_PIXELS * size[1:].min() / size
-    extent = shared_extent(around([segment.extent], (0, 6, 6)), extent_of((0, 0, 0), segment.shape))
+    extent = near(segment.extent, (0, 6, 6), segment.shape)
     block = segment.read(extent)
     drawn = np.flatnonzero(block.any(axis=(1, 2))).tolist()
     reach = int(2.5 * sigmas[0])
@@ -89,10 +89,10 @@ def smooth(segment: Segment, image: Image) -> Segment:
         return cv2.GaussianBlur(before[0] * np.uint8(255), (0, 0), sigmas[2], sigmaY=sigmas[1])
 
     for at in drawn:
-        near = [other for other in drawn if abs(other - at) <= reach]
-        weights = np.exp(-0.5 * ((np.array(near) - at) / max(sigmas[0], 1e-3)) ** 2, dtype=np.float32)
+        voters = [other for other in drawn if abs(other - at) <= reach]
+        weights = np.exp(-0.5 * ((np.array(voters) - at) / max(sigmas[0], 1e-3)) ** 2, dtype=np.float32)
         block[at] = (
-            sum(weight * votes(other) for weight, other in zip(weights, near, strict=True)) > 127.5 * weights.sum()
+            sum(weight * votes(other) for weight, other in zip(weights, voters, strict=True)) > 127.5 * weights.sum()
         )
     return segment.with_block(block, [side.start for side in extent])
 
@@ -103,11 +103,10 @@ def likely_range(image: Image, seed: Sequence[int]) -> tuple[float, float]:
     The noise is read from the nearest third of the values around, so another tissue beside it does not widen them.
     """
     frame, row, col = seed
-    _, rows, cols, _ = image.shape
-    near = image.read(frame, Region(max(col - 3, 0), max(row - 3, 0), min(col + 4, cols), min(row + 4, rows))).mean(2)
+    values = image.read(frame, Region.of(near(extent_of(seed, (1, 1, 1)), (0, 3, 3), image.shape))).mean(2)
     y, x = min(row, 3), min(col, 3)
-    middle = float(np.median(near[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]))
-    spread = 3 * float(np.quantile(np.abs(near - middle), 1 / 3)) / 0.43  # that quantile of a normal's distance, in SDs
+    middle = float(np.median(values[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]))
+    spread = 3 * float(np.quantile(np.abs(values - middle), 1 / 3)) / 0.43  # that quantile of a normal's, in SDs
     return middle - spread, middle + spread
 
 
@@ -115,13 +114,13 @@ def grow(
     image: Image, seed: Sequence[int], limits: tuple[float, float], reach: float, progress: Progress = lambda _: None
 ) -> Segment:
     """All that is connected to the seed within `reach`, where a 3 × 3 median lies within the limits."""
-    size, (frames, rows, cols, _) = voxel_size(image), image.shape
+    size = voxel_size(image)
     margin = np.floor(reach / size).astype(int).tolist()
-    extent = shared_extent(around([extent_of(seed, (1, 1, 1))], margin), extent_of((0, 0, 0), (frames, rows, cols)))
+    extent = near(extent_of(seed, (1, 1, 1)), margin, image.shape)
     span, down, across = extent
     ys, xs = np.ogrid[down, across]
     distances = ((ys - seed[1]) * size[1]) ** 2 + ((xs - seed[2]) * size[2]) ** 2
-    region = Region(across.start, down.start, across.stop, down.stop)
+    region = Region.of(extent)
 
     def parts(frame: int) -> tuple[int, np.ndarray]:
         values = cv2.medianBlur(image.read(frame, region).mean(axis=2, dtype=np.float32), 3)
@@ -146,7 +145,7 @@ def grow(
                 waiting[other] = waiting.get(other, False) | new
     if not block.any():
         raise CystViewerError(f"The value there is not between {limits[0]:.4g} and {limits[1]:.4g}, so nothing grew.")
-    return Segment.at("", block, [side.start for side in extent], (frames, rows, cols))
+    return Segment.at("", block, [side.start for side in extent], image.shape)
 
 
 def interpolate(segment: Segment, image: Image, axis: int = 0, progress: Progress = lambda _: None) -> Segment:

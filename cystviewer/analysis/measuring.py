@@ -58,7 +58,7 @@ def slice_measures(segment: Segment, image: Image) -> list[SliceMeasures]:
     found, (frames, rows, cols), spacing = [], segment.extent, voxel_size(image)[:0:-1]
     for frame, mask in enumerate(np.ascontiguousarray(segment.crop).view(np.uint8), frames.start):
         if voxels := cv2.countNonZero(mask):
-            pixels = image.read(frame, Region(cols.start, rows.start, cols.stop, rows.stop))
+            pixels = image.read(frame, Region.of(segment.extent))
             values = pixels[..., 0].astype(float) if pixels.shape[2] == 1 else pixels.mean(axis=2)
             mean, sd = (float(one[0, 0]) for one in cv2.meanStdDev(values, mask=mask))
             contours, _ = cv2.findContours(

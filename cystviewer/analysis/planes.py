@@ -181,7 +181,7 @@ def _letters(direction: np.ndarray) -> str:
 
 def reader_of(image: Image) -> Callable[[Extent], np.ndarray]:
     """For `Plane.cut`."""
-    return lambda part: image.source.read(part[0], Region(part[2].start, part[1].start, part[2].stop, part[1].stop), 0)
+    return lambda part: image.source.read(part[0], Region.of(part), 0)
 
 
 class _Slices:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from cystviewer.core import Image, Region, WrongImageError
-from cystviewer.core.segment import Extent, around, extent_of, shared_extent, size_of
+from cystviewer.core.segment import Extent, extent_of, near, size_of
 from cystviewer.models import Context
 
 MOST_VOXELS = 100_000_000
@@ -26,9 +26,7 @@ class Grid:
     """A flat image lacks the first."""
 
     def near(self, extent: Extent, margin: np.ndarray | int) -> Extent:
-        """An extent with as much of the margin as the grid has."""
-        wider = around([extent], np.broadcast_to(margin, 3).tolist())
-        return shared_extent(wider, extent_of((0, 0, 0), self.shape))
+        return near(extent, np.broadcast_to(margin, 3).tolist(), self.shape)
 
     def holding(self, block: np.ndarray) -> Self:
         return replace(self, read=block.__getitem__, shape=block.shape)
@@ -75,8 +73,7 @@ def check_size(shape: tuple[int, ...], advice: str) -> None:
 def grey_block(image: Image, extent: Extent) -> np.ndarray:
     """A colour is the mean of its channels, in their own type, so grey that is stored as RGB stays as it was."""
     check_size(size_of(extent), "outline less, or set preCrop")
-    frames, rows, cols = extent
-    region = Region(cols.start, rows.start, cols.stop, rows.stop)
+    frames, region = extent[0], Region.of(extent)
     pixels = np.stack([image.read(frame, region) for frame in range(frames.start, frames.stop)])
     if pixels.shape[3] == 1:
         return pixels[..., 0].view(np.uint8) if pixels.dtype == bool else pixels[..., 0]

@@ -23,8 +23,7 @@ def shown_regions(job: Job[RadiomicsSettings], rim_mm: float) -> list[Segment]:
 
 
 def _values(image: Image, region: Segment) -> np.ndarray:
-    _, rows, cols = region.extent
-    box = Region(cols.start, rows.start, cols.stop, rows.stop)
+    box = Region.of(region.extent)
     each = [image.read(at, box)[mask].mean(axis=1) for at, mask in enumerate(region.crop, region.origin[0])]
     return (values := np.concatenate([[], *each]))[np.isfinite(values)]
 

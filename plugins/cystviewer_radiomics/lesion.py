@@ -68,8 +68,7 @@ def _tell_of(image: Image, segment: Segment, context: Context) -> None:
     if image.inverted:
         context.note(f"In {image.name} low values show as white. The features are of the stored values.")
     if image.rgb:
-        frames, rows, cols = segment.extent
-        pixels = image.read(frames.start, Region(cols.start, rows.start, cols.stop, rows.stop))[segment.crop[0]]
+        pixels = image.read(segment.origin[0], Region.of(segment.extent))[segment.crop[0]]
         if np.ptp(pixels, axis=1).max() > 0.1 * pixels.max():
             context.note(f"'{segment.label}' has colour in it. The features are of the mean of red, green and blue.")
 

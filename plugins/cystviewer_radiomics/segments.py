@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cystviewer.core import Image, Segment, WrongImageError
-from cystviewer.core.segment import around, extent_of, shared_extent, size_of
+from cystviewer.core.segment import near, size_of
 from cystviewer.formats.masks.label_maps import SHADED_FROM
 from cystviewer.models import Context
 from cystviewer_radiomics.grid import check_size, is_clip, need_calibration
@@ -62,8 +62,7 @@ def rim(segment: Segment, image: Image, width_mm: float) -> Segment:
     spacing = np.array([one or 2 * width_mm for one in image.spacing_mm])
     spacing[np.equal(segment.crop.shape, 1)] = 2 * width_mm
     reach = width_mm * (1 + 1e-6)
-    extent = around([segment.extent], (reach / spacing).astype(int).tolist())
-    extent = shared_extent(extent, extent_of((0, 0, 0), segment.shape))
+    extent = near(segment.extent, (reach / spacing).astype(int).tolist(), segment.shape)
     check_size(size_of(extent), "make the rim narrower")
     distances = distance_transform_edt(~segment.read(extent), spacing)
     found = segment.with_block((distances > 0) & (distances <= reach), [side.start for side in extent])

@@ -5,10 +5,7 @@ import math
 import numpy as np
 
 from cystviewer_radiomics.compiling import Reals, S, Table, U, Whole, helper, kernel, summing
-from cystviewer_radiomics.features.regions import Regions
-
-EPS = 2.0**-52
-CHUNK = 2048
+from cystviewer_radiomics.features.regions import CHUNK, EPS, Regions
 
 
 @helper

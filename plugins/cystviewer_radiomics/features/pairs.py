@@ -5,10 +5,7 @@ import math
 import numpy as np
 
 from cystviewer_radiomics.compiling import Reals, Table, Whole, helper, kernel, summing
-from cystviewer_radiomics.features.regions import Regions
-
-EPS = 2.0**-52
-"""PyRadiomics adds it under logarithms and to divisors."""
+from cystviewer_radiomics.features.regions import EPS, Regions
 
 
 @summing

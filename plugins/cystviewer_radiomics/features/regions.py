@@ -11,6 +11,10 @@ from cystviewer.core.segment import extent_of
 from cystviewer_radiomics.compiling import Places, Reals, Shorts, Whole, kernel
 from cystviewer_radiomics.parameters import MOST_LEVELS, Options
 
+EPS = 2.0**-52
+"""PyRadiomics adds it under logarithms and to divisors."""
+CHUNK = 2048
+"""Places of a block that a kernel takes at a time."""
 WIDEST_RANGE = 30_000
 """In bins, used or not."""
 

@@ -6,10 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cystviewer_radiomics.compiling import Reals, S, Table, U, Whole, WholeTable, helper, kernel
-from cystviewer_radiomics.features.regions import Regions
-
-EPS = 2.0**-52
-CHUNK = 2048
+from cystviewer_radiomics.features.regions import CHUNK, EPS, Regions
 
 
 @helper
