@@ -1,15 +1,16 @@
 """The tools, and the list of this field's boxes."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem, QWidget
+from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.core.result import confidence
 from cystviewer.core.words import label_key
 from cystviewer.reports.slides import size_text
 from cystviewer.study.review import Suggestion
+from cystviewer.ui.label_list import LabelList
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Item, Session
-from cystviewer.ui.widgets import ActionButton, ElidingLabel, button, column, label, row
+from cystviewer.ui.widgets import ActionButton, ElidingLabel, column, label, row
 
 
 class AnnotatePanel(QWidget):
@@ -19,18 +20,15 @@ class AnnotatePanel(QWidget):
         self._typed: list[str] = []
         self._items: list[Item] = []
         self._rows: list[list[str]] = []
-        self.title, self.scale = ElidingLabel(), ElidingLabel()
-        self.title.setStyleSheet("font-weight: bold")
-        self.labels = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus)
-        self.labels.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.labels.setToolTip("For new boxes, and for the selected box")
+        self.title, self.scale, self.labels = ElidingLabel(bold=True), ElidingLabel(), LabelList("box")
         self.objects = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, focusPolicy=Qt.FocusPolicy.NoFocus)
         self.objects.setHeaderLabels(["Label", "Size", "State"])
+        self.objects.setStyleSheet("QTreeView::item { padding: 2px 8px 2px 0 }")
         self.objects.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         column(
             self.title,
             row(ActionButton(actions.draw), ActionButton(actions.move)),
-            row(label("Label"), self.labels, button("New…", self._ask_label), grows=self.labels),
+            row(label("Label"), self.labels, grows=self.labels),
             row(ActionButton(actions.delete), ActionButton(actions.heatmap)),
             row(ActionButton(actions.undo), ActionButton(actions.redo)),
             self.objects,
@@ -39,7 +37,7 @@ class AnnotatePanel(QWidget):
             grows=self.objects,
             inside=self,
         )
-        self.labels.activated.connect(self._label_chosen)
+        self.labels.chosen.connect(self._label_chosen)
         self.objects.itemClicked.connect(self._clicked)
         session.study_changed.connect(self._begin)
         for signal in (session.shown_changed, session.work_changed, session.selection_changed):
@@ -49,46 +47,33 @@ class AnnotatePanel(QWidget):
     @property
     def _offered(self) -> list[str]:
         """The labels to choose from before the study has its own, with the chosen model's first."""
-        shown, models = (
-            self._session.shown,
-            sorted(self._session.models(), key=lambda one: one.name != self._session.model),
-        )
+        shown = self._session.shown
+        models = sorted(self._session.models(), key=lambda one: one.name != self._session.model)
         fitting = [one.model for one in models if one.model.finds == "boxes" and (not shown or one.takes(shown.image))]
         return [*(name for one in fitting for name in (*one.labels, *one.other_labels)), *self._typed]
 
-    def _names(self) -> list[str]:
-        known = self._session.review.study.labels if self._session.review else []
-        return list({label_key(name): name for name in [*self._offered, *known] if name}.values())
-
     def _begin(self) -> None:
         known = self._session.review.study.labels if self._session.review else []
+        self._typed = []
         self._session.label = next(iter([*known, *self._offered]), "object")
         self._refresh()
 
-    def _ask_label(self) -> None:
-        name, given = QInputDialog.getText(self, "New label", "Name")
-        if given and name.strip():
-            self._typed.append(name.strip())
-            self._actions.relabel(name.strip())
-            self._refresh()
-
-    def _label_chosen(self) -> None:
-        self._actions.relabel(self.labels.currentData())
+    def _label_chosen(self, name: str) -> None:
+        self._typed.append(name)
+        self._actions.relabel(name)
+        self._refresh()
 
     def _clicked(self, item: QTreeWidgetItem) -> None:
         self._session.select(self._items[self.objects.indexOfTopLevelItem(item)])
 
     def _refresh(self) -> None:
         review, shown, selected = self._session.review, self._session.shown, self._session.selected
-        names = self._names() or ["lesion" if shown and shown.image.is_scan else "object"]
+        names = [*self._offered, *(review.study.labels if review else [])]
+        names = names or ["lesion" if shown and shown.image.is_scan else "object"]
         if label_key(self._session.label) not in map(label_key, names):
             self._session.label = names[0]
-        if names != [self.labels.itemData(at) for at in range(self.labels.count())]:
-            self.labels.clear()
-            for name in names:
-                self.labels.addItem(name.replace("_", " "), name)
         own = selected[1].box.label if selected and not isinstance(selected[1], Suggestion) else self._session.label
-        self.labels.setCurrentIndex(next((at for at, name in enumerate(names) if label_key(name) == label_key(own)), 0))
+        self.labels.show_labels(names, own)
         self._items, rows = [], []
         self.title.setText(self._session.entry.name if self._session.entry else "No image")
         self.scale.setText("")

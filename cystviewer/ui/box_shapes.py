@@ -1,6 +1,7 @@
 """Boxes with their captions, drawn in a Shapes layer."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ class BoxShapes:
         )
         self.layer.metadata[OURS] = True
         self._viewer.layers.append(self.layer)
+        _keep_shaders(self._viewer, self.layer)
         self.forget()
 
     def place(self) -> None:
@@ -102,6 +104,18 @@ class BoxShapes:
         layer.events.set_data()
         layer.events.highlight()
         assign(layer, {"current_edge_width": width})
+
+
+def _keep_shaders(viewer: Any, layer: Shapes) -> None:
+    """vispy makes a mesh's colour function anew with each change of its data, and then compiles its shader again.
+
+    That took a quarter of the time to the next field. These meshes never use a colour map, so one function serves.
+    """
+    with suppress(AttributeError):  # the names are private, and all works without this
+        node = viewer.window._qt_viewer.canvas.layer_to_visual[layer].node
+        for mesh in (node.shape_faces, node.shape_highlights):
+            kept = mesh._build_color_transform(np.zeros(4))
+            mesh._build_color_transform = lambda colours, kept=kept: kept
 
 
 def _from_top_left(corners: np.ndarray) -> np.ndarray:

@@ -118,7 +118,7 @@ class Canvas(QObject):
         measurable = calibrated and self.viewer.layers.extent.units is not None  # the layers agree on their units
         assign(overlays.scale_bar, {"visible": measurable, "font_size": 9, "box_color": (0, 0, 0, 0.5)})
         fault = f"{entry.name} {entry.error}" if entry and entry.error and not shown else ""
-        assign(overlays.text, {"visible": bool(fault), "text": textwrap.fill(fault, 70)})
+        assign(overlays.text, {"visible": bool(fault), "text": textwrap.fill(fault, 60), "position": "top_center"})
         self.pictures.load()
 
     def look_at(self, entry: Entry, place: Box | int) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 from qtpy.QtCore import QSize, Qt, Signal
 from qtpy.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
 
-from cystviewer.ui.widgets import icon
+from cystviewer.ui.pictures import icon
+from cystviewer.ui.widgets import caption
 
 COLUMNS, PICTURE_SIDE = 4, 44
 STYLE = """
@@ -26,7 +27,7 @@ class Choices(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         for at, (answer, picture) in enumerate(pictures.items()):
             self.buttons[answer] = button = QToolButton(checkable=True, focusPolicy=Qt.FocusPolicy.TabFocus)
-            button.setText(answer.replace("_", " ").replace("&", "&&"))
+            button.setText(caption(answer.replace("_", " ")))
             button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
             if picture is not None:
                 button.setIcon(icon(picture))

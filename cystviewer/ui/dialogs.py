@@ -20,7 +20,7 @@ class Form(QDialog):
     """Stays open, and says why, until `apply` takes what was entered."""
 
     def __init__(self, parent: QWidget, title: str, confirm: str) -> None:
-        super().__init__(parent, windowTitle=title, minimumWidth=400)
+        super().__init__(parent, windowTitle=title, minimumWidth=460)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.fault, self.confirm = label(wrap=True, bold=True), button(confirm, self._try)
         self.confirm.setDefault(True)

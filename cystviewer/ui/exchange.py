@@ -19,9 +19,10 @@ from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import now
 from cystviewer.study.review import Review
 from cystviewer.ui.dialogs import Choice, Form
+from cystviewer.ui.pictures import icon
 from cystviewer.ui.session import Session
-from cystviewer.ui.widgets import icon, label, show_sections
-from cystviewer.workflows import batch, exporting
+from cystviewer.ui.widgets import label, show_sections
+from cystviewer.workflows import batch, exporting, reporting
 from cystviewer.workflows.cases import study_cases
 from cystviewer.workflows.importing import Incoming, bring_in, prepare_import
 from cystviewer.workflows.tally import Tally
@@ -71,18 +72,13 @@ class Exchange(QObject):
         for menu in self.menus:
             menu.menuAction().setEnabled(bool(self._session.review))
 
-    @property
-    def _review(self) -> Review:
-        assert self._session.review
-        return self._session.review
-
     def _choose_masks(self) -> None:
-        entry, start = self._session.entry, str(self._review.study.root)
+        entry, start = self._session.entry, str(self._session.opened.study.root)
         if files := QFileDialog.getOpenFileNames(self._window, "Import masks for this image", start)[0]:
             self.import_files(list(map(Path, files)), entry)
 
     def _choose_import(self, folder: bool) -> None:
-        start = str(self._review.study.root.parent)
+        start = str(self._session.opened.study.root.parent)
         if folder:
             path = QFileDialog.getExistingDirectory(self._window, "Import", start)
         else:
@@ -91,7 +87,7 @@ class Exchange(QObject):
             self.import_files([Path(path)])
 
     def import_files(self, paths: Sequence[Path], only: Entry | None = None) -> None:
-        review = self._review
+        review = self._session.opened
 
         def prepared(incoming: Incoming) -> None:
             self._session.mask_task.submit(
@@ -109,13 +105,12 @@ class Exchange(QObject):
             problems = [f"{counted(len(tally.problems), 'problem')}."] if tally.problems else []
             self._session.say(" ".join([f"{verb} {tally}.", *problems]))
         if tally.notes:
-            show_sections(self._window, verb, [Section("", "\n".join([f"{verb} {tally}.", *tally.notes]))]).resize(
-                560, 240
-            )
+            text = "\n".join([f"{verb} {tally}.", *tally.notes])
+            show_sections(self._window, verb, [Section("", text)]).resize(560, 240)
 
     def _choose_target(self, title: str, ending: str, suffix: str) -> Path | None:
         """A folder of DICOM is often named after its patient, so the proposed name leaves it out."""
-        study = self._review.study
+        study = self._session.opened.study
         named = "" if any(entry.ref.series for entry in study.entries.values()) else f"{study.root.name} "
         proposed = study.root.parent / f"{named}{ending}{suffix}"
         name = QFileDialog.getSaveFileName(self._window, title, str(proposed), f"*{suffix}" if suffix else "")[0]
@@ -128,7 +123,7 @@ class Exchange(QObject):
 
     def export(self, format_name: str, out: Path) -> None:
         """The outlined image on screen is what a reader most often means, so she is asked if it is not yet reviewed."""
-        review, entry, task = self._review, self._session.entry, self._session.file_task
+        review, entry, task = self._session.opened, self._session.entry, self._session.file_task
 
         def write() -> None:
             task.start(
@@ -170,14 +165,12 @@ class Exchange(QObject):
 
     def table(self, out: Path, model: LoadedModel, settings: dict[str, Any]) -> None:
         """Of this reader alone. The same name again goes on with a table that was cancelled."""
-        review = self._review
+        review = self._session.opened
 
         def write(context: Context) -> tuple[int, list[str]]:
             check_target(review.study, out)
             rows, errors = 0, list[str]()
-            for one in batch.tabulate(
-                study_cases([review], model), model, settings, out, context, replacing=True
-            ):
+            for one in batch.tabulate(study_cases([review], model), model, settings, out, context, replacing=True):
                 rows, errors = rows + len(one.rows), errors + one.errors
             return rows, errors
 
@@ -192,18 +185,18 @@ class Exchange(QObject):
 
     def staging(self, out: Path, entry: Entry | None) -> None:
         self._session.save_now()
-        self._write(out, partial(exporting.write_staging, self._review, out, entry))
+        self._write(out, partial(reporting.write_staging, self._session.opened, out, entry))
 
     def measurements(self, out: Path) -> None:
         """Of this reader alone, who may be blind to the others."""
-        self._write(out, partial(exporting.write_measurements, [self._review], out))
+        self._write(out, partial(reporting.write_measurements, [self._session.opened], out))
 
     def report(self, out: Path, day: date | None) -> None:
         """Of every reader's slides."""
-        mine = self._review
+        mine = self._session.opened
 
         def write(_: Context) -> str:
-            return exporting.write_sheet(
+            return reporting.write_sheet(
                 [Review(mine.study, name) for name in mine.study.readers or [mine.reader]], out, day
             )
 
@@ -223,7 +216,7 @@ class Exchange(QObject):
 class PreviewDialog(Form):
     def __init__(self, parent: QWidget, pictures: list[tuple[str, np.ndarray]], write: Callable[[], None]) -> None:
         super().__init__(parent, "Check for names", "No name shows: export")
-        self.apply, self.pictures = write, QListWidget(viewMode=QListWidget.ViewMode.IconMode)  # type: ignore[method-assign]
+        self._write, self.pictures = write, QListWidget(viewMode=QListWidget.ViewMode.IconMode)
         self.pictures.setMovement(QListWidget.Movement.Static)
         self.pictures.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.pictures.setIconSize(QSize(420, 420))
@@ -234,3 +227,6 @@ class PreviewDialog(Form):
             "These will be passed on as they show here. If one shows a name, cancel and take its reviewed mark away."
         )
         self.lay_out(label(advice, wrap=True), self.pictures)
+
+    def apply(self) -> None:
+        self._write()

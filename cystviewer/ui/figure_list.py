@@ -42,10 +42,8 @@ class FigureList(QWidget):
         self.view.header().setStretchLastSection(False)
         self.view.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.view.header().resizeSection(1, 76)
-        self.map, self.buttons = button("Map it", lambda: self.map_wanted.emit(self._selected)), row()
-        self.map.setToolTip("Draw the selected one on the image, voxel by voxel")
-        for one in (self.map, button("Copy", self._copy)):
-            self.buttons.addWidget(one)
+        self.map = button("Map it", lambda: self.map_wanted.emit(self._selected), "On the image, voxel by voxel")
+        self.buttons = row(self.map, button("Copy", self._copy, "Those listed, to paste into a spreadsheet"))
         self.meaning.setMinimumHeight(3 * self.meaning.fontMetrics().lineSpacing())
         column(self.search, self.view, self.meaning, self.buttons, grows=self.view, inside=self, margin=0)
         self.search.textChanged.connect(self._filter)
@@ -78,5 +76,4 @@ class FigureList(QWidget):
             self.map.setEnabled(True)
 
     def _copy(self) -> None:
-        """Those listed, as a spreadsheet pastes them."""
         QApplication.clipboard().setText("".join(f"{name}\t{value!r}\n" for name, value, _ in self.rows.figures))

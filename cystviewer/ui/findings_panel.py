@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, get_args
 
 from qtpy.QtCore import Qt, QTimer, Signal
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu, QPushButton, QScrollArea, QWidget
+from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QMenu, QScrollArea, QWidget
 
 from cystviewer.core import CystViewerError, Question
 from cystviewer.models.loaded import LoadedModel
@@ -18,7 +18,7 @@ from cystviewer.ui.choices import Choices
 from cystviewer.ui.dialogs import Form
 from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
-from cystviewer.ui.widgets import button, column, label, row
+from cystviewer.ui.widgets import button, caption, column, label, menu_button, row
 from cystviewer.workflows.consensus import is_consensus, voters
 
 
@@ -32,8 +32,7 @@ class FindingsPanel(QWidget):
         self._built_for: object = None
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.add, self.remove, menu = button("Add a finding…", self._ask), QPushButton("Remove   "), QMenu(self)
-        self.remove.setMenu(menu)
+        self.add, self.remove = button("Add a finding…", self._ask), menu_button("Remove", menu := QMenu(self))
         menu.aboutToShow.connect(partial(self._list_removable, menu))
         column(self._scroll, row(self.add, self.remove), inside=self)
         for signal in (segments.changed, session.work_changed, model_chosen):
@@ -92,12 +91,7 @@ class FindingsPanel(QWidget):
         self.fields, page = {}, QWidget()
         form = QFormLayout(page, verticalSpacing=3)
         if not questions:
-            form.addRow(
-                label(
-                    "A finding is what readers record about an image or a segment, such as a stage.",
-                    wrap=True,
-                )
-            )
+            form.addRow(label("A finding is what you record about an image or a segment, such as a stage.", wrap=True))
         for about, title in (
             ("image", "This image"),
             ("segment", f"The segment '{outline.label}'" if outline else "Each segment"),
@@ -159,8 +153,7 @@ class FindingsPanel(QWidget):
 
     def _ask(self) -> None:
         def declare(question: Question) -> None:
-            assert self._session.review
-            self._session.review.study.declare(question)
+            self._session.opened.study.declare(question)
             self._refresh()
 
         QuestionDialog(self, declare)
@@ -169,11 +162,10 @@ class FindingsPanel(QWidget):
         menu.clear()
         if review := self._session.review:
             for one in review.study.questions:
-                menu.addAction(one.text.replace("&", "&&"), partial(self._withdraw, one.name))
+                menu.addAction(caption(one.text), partial(self._withdraw, one.name))
 
     def _withdraw(self, name: str) -> None:
-        assert self._session.review
-        self._session.review.study.withdraw(name)
+        self._session.opened.study.withdraw(name)
         self._refresh()
 
 
@@ -202,12 +194,8 @@ def _votes(own: Outlining, question: Question) -> str:
 class QuestionDialog(Form):
     def __init__(self, parent: QWidget, done: Callable[[Question], None]) -> None:
         super().__init__(parent, "Add a finding", "Add")
-        self._done, self.name, self.kind, self.about = (
-            done,
-            QLineEdit(placeholderText="Stage"),
-            QComboBox(),
-            QComboBox(),
-        )
+        self._done, self.name = done, QLineEdit(placeholderText="Stage")
+        self.kind, self.about = QComboBox(), QComboBox()
         self.choices = QLineEdit(placeholderText="Separated by commas or semicolons")
         self.kind.addItems(get_args(Question.__annotations__["kind"]))
         self.about.addItems(["image", "segment"])

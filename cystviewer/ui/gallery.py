@@ -18,9 +18,10 @@ from cystviewer.reports.slides import counts_text
 from cystviewer.study.entry import Entry
 from cystviewer.study.review import Suggestion
 from cystviewer.study.slides import summarise
+from cystviewer.ui.pictures import Pictures
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Item, Session
-from cystviewer.ui.widgets import ActionButton, ElidingLabel, Pictures, column, label, row, tip
+from cystviewer.ui.widgets import ActionButton, ElidingLabel, column, label, row, tip
 from cystviewer.ui.workers import Throttle
 
 SIDE = 92
@@ -35,8 +36,7 @@ class Gallery(QWidget):
         self._session = session
         self._slide: object = None
         self.items: list[tuple[Entry, Item]] = []
-        self.title, self.hint = ElidingLabel(), label()
-        self.title.setStyleSheet("font-weight: bold")
+        self.title, self.hint = ElidingLabel(bold=True), label()
         self.list = QListWidget(viewMode=QListWidget.ViewMode.IconMode, movement=QListWidget.Movement.Static)
         self.list.setWrapping(False)
         self.list.setIconSize(QSize(SIDE, SIDE))
@@ -91,8 +91,8 @@ class Gallery(QWidget):
 
     def _refresh(self) -> None:
         review, entry, runs = self._session.review, self._session.entry, self._runs()
-        self.slider.setEnabled(bool(runs))
-        self.threshold.setText("Threshold")
+        for part in (self.slider, self.threshold):
+            part.setVisible(bool(runs))
         if not (review and entry):
             return
         if runs:
@@ -102,7 +102,8 @@ class Gallery(QWidget):
             with signals_blocked(self.slider):
                 self.slider.setValue(round(threshold * 100))
         summary = summarise(review, entry.slide)
-        facts = [summary.title, counts_text(summary), f"{summary.open_suggestions} to judge", summary.status]
+        to_judge = f"{summary.open_suggestions} to judge" * bool(summary.open_suggestions)
+        facts = [summary.title, counts_text(summary), to_judge, summary.status]
         self.title.setText("  ·  ".join(filter(None, facts)))
         self._session.offered = review.queue(entry.slide)
         items: list[tuple[Entry, Item]] = [(one.entry, one) for one in self._session.offered[:MOST]]

@@ -21,10 +21,11 @@ from cystviewer.study.pieces import Mask
 from cystviewer.study.records import Outline
 from cystviewer.ui import warm_up
 from cystviewer.ui.figure_list import FigureList
+from cystviewer.ui.pictures import figure
 from cystviewer.ui.segments import Extra, Segments
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
-from cystviewer.ui.widgets import button, column, label, pixmap, row, sections_html
+from cystviewer.ui.widgets import button, column, label, row, sections_label
 
 WIDTH, PAUSE_MS = 336, 120
 
@@ -196,7 +197,7 @@ def _prepared(inspection: Inspection, ink: str) -> _Part:
 
 def _widget(part: _Part, record: partial[None]) -> QWidget:
     section, offer, widget = part.inspection.section, part.inspection.offer, QWidget()
-    words = QLabel(sections_html([section]), wordWrap=True, textFormat=Qt.TextFormat.RichText)
+    words = sections_label([section])
     layout = column(words, inside=widget)
     layout.setContentsMargins(0, 0, 0, 6 * bool(words.text()))
     words.setVisible(bool(words.text()))
@@ -204,9 +205,7 @@ def _widget(part: _Part, record: partial[None]) -> QWidget:
         (picture := QPixmap()).loadFromData(png)
         layout.addWidget(QLabel(pixmap=picture))
     if section.pictures:
-        figures = (column(QLabel(pixmap=pixmap(pixels)), label(caption), None) for caption, pixels in section.pictures)
-        layout.addLayout(row(*figures, None))
+        layout.addLayout(row(*(figure(*one) for one in section.pictures), None))
     if offer:
-        layout.addWidget(pressed := button(f"Record {offer[1]}", partial(record, *offer)))
-        pressed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        layout.addWidget(button(f"Record {offer[1]}", partial(record, *offer)))
     return widget

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Shapes
 from napari.utils import Colormap
 
 from cystviewer.analysis.display import display_range, to_uint8, value_range
@@ -101,6 +102,29 @@ def label_array(segments: Sequence[Segment], ndim: int) -> np.ndarray:
     for number, segment in enumerate(segments, 1):
         labels[segment.extent][segment.crop] = number
     return labels.reshape((1, *labels.shape)[-ndim:])
+
+
+def labels_on(layer: Labels, image: Image) -> np.ndarray:
+    """A copy, as (frames, rows, cols), since the user may go on painting."""
+    labels = np.array(layer.data[0] if layer.multiscale else layer.data, ndmin=3)
+    if labels.shape != image.shape[:3]:
+        raise CystViewerError(f"The layer '{layer.name}' does not have the shape of {image.name}.")
+    return labels
+
+
+def segments_of(labels: np.ndarray) -> list[Segment]:
+    return [Segment.from_mask(f"label {number}", labels == number) for number in np.unique(labels) if number]
+
+
+def boxes_on(shapes: Shapes | None, source: ImageLayer, frame: int) -> list[Box]:
+    """Around each shape, in pixels of that image. Flat shapes over a stack lie on `frame`."""
+    if not (shapes and shapes.data):
+        raise CystViewerError("Add a Shapes layer, and draw a rectangle round each object.")
+    boxes, axes = [], min(shapes.ndim, source.ndim)
+    for vertices in shapes.data:
+        world = [[*[0] * (source.ndim - axes), *shapes.data_to_world(one)[-axes:]] for one in vertices]
+        boxes.append(box_around(np.array([source.world_to_data(one)[-axes:] for one in world]), "object", frame))
+    return boxes
 
 
 def boxes_layer(boxes: Sequence[Box], stacked: bool) -> tuple[list[np.ndarray], dict[str, Any]]:

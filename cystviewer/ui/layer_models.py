@@ -1,22 +1,61 @@
 """Running a model on any image layer of the user's own napari, with no study."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import napari
+import numpy as np
 from napari.layers import Image as ImageLayer
-from qtpy.QtWidgets import QComboBox, QTextBrowser, QWidget
+from napari.layers import Labels, Layer, Shapes
+from qtpy.QtWidgets import QComboBox, QFormLayout, QTextBrowser, QWidget
 
 from cystviewer.core import CystViewerError, Result
-from cystviewer.models import Section
+from cystviewer.models import Context, Section
 from cystviewer.reports.results import found_text, result_sections
 from cystviewer.ui import warm_up
-from cystviewer.ui.layer_data import boxes_layer, grid_of, image_of, label_array, result_layer
+from cystviewer.ui.layer_data import (
+    boxes_layer,
+    boxes_on,
+    grid_of,
+    image_of,
+    label_array,
+    labels_on,
+    result_layer,
+    segments_of,
+)
 from cystviewer.ui.settings_form import ModelChooser
 from cystviewer.ui.status import TaskBar
-from cystviewer.ui.widgets import button, column, label, row, sections_html
+from cystviewer.ui.widgets import button, column, sections_html
 from cystviewer.ui.workers import Task
+
+RESULT = "cystviewer result"
+"""In the metadata of a model's picture, which is not what the next run is meant for."""
+
+
+class _LayerList(QComboBox):
+    """The viewer's layers of one kind. It turns to the one that the user selects."""
+
+    def __init__(self, viewer: Any, kind: type[Layer]) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self._all, self._kind = viewer.layers, kind
+        events = self._all.events
+        for event in (events.inserted, events.removed, events.renamed, self._all.selection.events.active):
+            event.connect(self._list)
+        self._list()
+
+    def _list(self) -> None:
+        chosen, active = self.currentText(), self._all.selection.active
+        fitting = [layer for layer in self._all if isinstance(layer, self._kind)]
+        self.clear()
+        self.addItems([layer.name for layer in fitting])
+        self.setCurrentText(active.name if active in fitting and RESULT not in active.metadata else chosen)
+
+    @property
+    def layer(self) -> Any:
+        return self._all[self.currentText()] if self.count() else None
 
 
 class LayerModelsPanel(QWidget):
@@ -24,44 +63,51 @@ class LayerModelsPanel(QWidget):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        self._layers: list[Any] = []
+        self._viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.task = Task(self, "model", self._say)
-        self.chooser, self.layer, self.details = ModelChooser(), QComboBox(), QTextBrowser()
-        self.run = button("Run", self._run)
-        choice = row(label("Layer"), self.layer, grows=self.layer)
-        column(choice, self.chooser, self.run, TaskBar(self.task), self.details, grows=self.details, inside=self)
-        for event in ("inserted", "removed", "renamed"):
-            getattr(self._viewer.layers.events, event).connect(self._list_layers)
+        self.chooser, self.details, self.run = ModelChooser(), QTextBrowser(), button("Run", self._run)
+        self.layer, self.labels, self.shapes = (_LayerList(viewer, kind) for kind in (ImageLayer, Labels, Shapes))
+        self.labels.setPlaceholderText("no Labels layer")
+        self.shapes.setPlaceholderText("no Shapes layer")
+        self._inputs = QFormLayout()
+        for title, field in (("Image", self.layer), ("Segments", self.labels), ("Boxes", self.shapes)):
+            self._inputs.addRow(title, field)
+        column(self.chooser, self._inputs, self.run, TaskBar(self.task), self.details, grows=self.details, inside=self)
+        self.chooser.changed.connect(self._show_inputs)
         self.destroyed.connect(partial(Task.close, self.task))
-        self._list_layers()
+        self._show_inputs()
 
     def _say(self, text: str, problem: bool = False) -> None:
         self.details.setHtml(sections_html([Section("Not done" if problem else "", text)]))
 
-    def _list_layers(self) -> None:
-        chosen = self.layer.currentText()
-        self._layers = [layer for layer in self._viewer.layers if isinstance(layer, ImageLayer)]
-        self.layer.clear()
-        self.layer.addItems([layer.name for layer in self._layers])
-        self.layer.setCurrentText(chosen)
-        self.run.setEnabled(bool(self._layers))
+    def _show_inputs(self) -> None:
+        model = self.chooser.model and self.chooser.model.model
+        self._inputs.setRowVisible(self.labels, bool(model and model.takes_segments and not model.takes_prompts))
+        self._inputs.setRowVisible(self.shapes, bool(model and model.takes_prompts))
+        self.run.setEnabled(bool(model))
 
     def _run(self) -> None:
-        if not (model := self.chooser.model):
-            return
-        layer, settings = self._layers[self.layer.currentIndex()], self.chooser.form.values()
+        model, layer, settings = self.chooser.model, self.layer.layer, self.chooser.form.values()
+        assert model
         try:
-            image = image_of(layer)
+            if not layer:
+                raise CystViewerError("Open an image first.")
+            image, frame = image_of(layer), _frame_on_screen(layer, self._viewer)
+            labels = None if self.labels.isHidden() else self.labels.layer
+            painted = labels_on(labels, image) if labels else None
+            boxes = [] if self.shapes.isHidden() else boxes_on(self.shapes.layer, layer, frame)
         except CystViewerError as error:
             self._say(str(error), problem=True)
             return
+
+        def work(context: Context) -> Result:
+            segments = [] if painted is None else segments_of(painted)
+            run = partial(model.run, image, segments, on_screen=frame, context=context, **settings)
+            first, *others = [run(prompts=[box]) for box in boxes] or [run()]
+            return replace(first, segments=[one for result in (first, *others) for one in result.segments])
+
         self._say("" if "torch" in sys.modules else warm_up.NOTICE)
-        self.task.start(
-            "Running",
-            lambda context: model.run(image, context=context, **settings),
-            partial(self._add, layer, model.name),
-        )
+        self.task.start("Running", work, partial(self._add, layer, model.name))
 
     def _add(self, source: Any, model: str, result: Result) -> None:
         """On the layer that the run was started on, wherever that lies."""
@@ -69,7 +115,7 @@ class LayerModelsPanel(QWidget):
         grid = grid_of(source)
         for title, picture in result.images.items():
             data, properties = result_layer(picture, source)
-            self._viewer.add_image(data, name=f"{name} {title}", **properties)
+            self._viewer.add_image(data, name=f"{name} {title}", metadata={RESULT: True}, **properties)
         if result.segments:
             labels = label_array(result.segments, source.ndim)
             self._viewer.add_labels(labels, name=f"{name} masks", **grid)
@@ -80,3 +126,8 @@ class LayerModelsPanel(QWidget):
             self._viewer.add_shapes(shapes, metadata=about, name=f"{name} boxes", text=text, **properties, **grid)
         found = Section("", found_text(result).capitalize() + ".")
         self.details.setHtml(sections_html([found, *result_sections(result)]))
+
+
+def _frame_on_screen(layer: ImageLayer, viewer: Any) -> int:
+    frame = layer.world_to_data(viewer.dims.point)[0] if layer.ndim == 3 else 0
+    return int(np.clip(round(frame), 0, layer.level_shapes[0][0] - 1))

@@ -6,24 +6,21 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
-    QComboBox,
     QGridLayout,
     QHeaderView,
-    QInputDialog,
     QMenu,
-    QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
     QWidget,
 )
 
 from cystviewer.analysis.measuring import length
-from cystviewer.core.words import label_key
 from cystviewer.reports.measurements import figure_texts, length_text, measure_texts, origin_text
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.records import Outline, Ruler
 from cystviewer.study.review import MaskSuggestion
 from cystviewer.ui import tools
+from cystviewer.ui.label_list import LabelList
 from cystviewer.ui.mask_actions import MaskActions
 from cystviewer.ui.overlay import SUGGESTED
 from cystviewer.ui.review_actions import ReviewActions
@@ -31,11 +28,8 @@ from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
 from cystviewer.ui.tool_options import ToolOptions
 from cystviewer.ui.view import View
-from cystviewer.ui.widgets import ActionButton, ElidingLabel, column, label, row
+from cystviewer.ui.widgets import ActionButton, ElidingLabel, caption, column, label, menu_button, row
 from cystviewer.workflows.consensus import is_consensus, voters
-
-NEW_LABEL = "New label…"
-NO_FOCUS = Qt.FocusPolicy.NoFocus
 
 
 class MasksPanel(QWidget):
@@ -52,25 +46,20 @@ class MasksPanel(QWidget):
         self._session, self._view, self._segments, self._actions = session, view, segments, actions
         self._items: list[Outline | MaskSuggestion | Ruler | None] = []
         self._rows: list[tuple[str, ...]] = []
-        self.title, self.figures, self.options = ElidingLabel(), label(wrap=True), ToolOptions(session, view, actions)
-        self.title.setStyleSheet("font-weight: bold")
+        self.title, self.figures = ElidingLabel(bold=True), label(wrap=True)
+        self.options = ToolOptions(view, actions)
         self.figures.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         grid = QGridLayout(spacing=4)
         for at, action in enumerate([*actions.tools.values(), actions.pan, actions.follow, actions.interpolate]):
             grid.addWidget(ActionButton(action), *divmod(at, 2))
         self.suggestion = suggestion
         self.objects = QTreeWidget(
-            rootIsDecorated=False, uniformRowHeights=True, headerHidden=True, focusPolicy=NO_FOCUS
+            rootIsDecorated=False, uniformRowHeights=True, headerHidden=True, focusPolicy=Qt.FocusPolicy.NoFocus
         )
         self.objects.setColumnCount(3)
         self.objects.setMinimumHeight(48)
         self.objects.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.labels = QComboBox(
-            focusPolicy=NO_FOCUS, toolTip="For the selected segment, and for new ones. All readers share the list."
-        )
-        self.labels.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        more, self.menu = QPushButton("More   ", focusPolicy=NO_FOCUS), QMenu(self)
-        more.setMenu(self.menu)
+        self.labels, self.menu = LabelList("segment"), QMenu(self)
         actions.new.setIconText("New")
         column(
             self.title,
@@ -78,7 +67,7 @@ class MasksPanel(QWidget):
             self.options,
             suggestion,
             self.objects,
-            row(ActionButton(actions.new), self.labels, more, grows=self.labels),
+            row(ActionButton(actions.new), self.labels, menu_button("More", self.menu), grows=self.labels),
             self.figures,
             row(ActionButton(review.undo), ActionButton(review.redo)),
             ActionButton(review.reviewed),
@@ -86,7 +75,7 @@ class MasksPanel(QWidget):
             inside=self,
         )
         self.menu.aboutToShow.connect(self._list_more)
-        self.labels.activated.connect(self._label_chosen)
+        self.labels.chosen.connect(actions.relabel)
         self.objects.itemClicked.connect(self._clicked)
         for signal in (segments.changed, segments.measured, session.work_changed):
             signal.connect(self._refresh)
@@ -104,20 +93,12 @@ class MasksPanel(QWidget):
             text = f"Delete the ruler of {self._length(ruler)}"
             self.menu.addAction(text, partial(self._segments.edit, partial(Outlining.delete_ruler, ruler=ruler)))
         for voter in voters(own.review.study, own.entry) if is_consensus(own.review.reader) else ():
-            text = f"Take the segments of {voter.review.reader} instead".replace("&", "&&")
+            text = caption(f"Take the segments of {voter.review.reader} instead")
             self.menu.addAction(text, partial(self._segments.edit, partial(Outlining.take_from, other=voter)))
 
     def _length(self, ruler: Ruler) -> str:
         assert self._view.shown
         return length_text(length(ruler.start, ruler.end, self._view.shown.image), self._view.shown.image)
-
-    def _label_chosen(self) -> None:
-        name, given = self.labels.currentData(), True
-        if name is None:
-            name, given = QInputDialog.getText(self, "New label", "Name")
-        if given and name.strip():
-            self._actions.relabel(" ".join(name.split()))
-        self._refresh()
 
     def _clicked(self, cell: QTreeWidgetItem) -> None:
         self.go_to(self._items[self.objects.indexOfTopLevelItem(cell)])
@@ -130,11 +111,8 @@ class MasksPanel(QWidget):
             if measures := segments.measures.get(item.id):
                 self._view.go_to([measures.frame, *measures.ends[0].mean(axis=0)])
         elif isinstance(item, Ruler):
-            for plane in (
-                plane for plane in self._view.planes if abs(item.start[plane.axis] - item.end[plane.axis]) < 0.5
-            ):
-                self._view.set_plane(plane.name)
-                break
+            if flat := [one for one in self._view.planes if abs(item.start[one.axis] - item.end[one.axis]) < 0.5]:
+                self._view.set_plane(flat[0].name)
             self._view.go_to(item.start)
         elif (
             source := segments.snapshot.suggested.get(item) if item else segments.proposal and segments.proposal.segment
@@ -146,14 +124,7 @@ class MasksPanel(QWidget):
         if not self.isVisible():
             return
         self.title.setText(f"{own.entry.title}  ·  {own.review.state(own.entry)}" if own else "No image")
-        names = list(
-            {label_key(name): name for name in [segments.label, *(own.review.study.labels if own else [])]}.values()
-        )
-        if [*sorted(names), None] != [self.labels.itemData(at) for at in range(self.labels.count())]:
-            self.labels.clear()
-            for name in [*sorted(names), None]:
-                self.labels.addItem(name.replace("_", " ") if name else NEW_LABEL, name)
-        self.labels.setCurrentIndex(self.labels.findData(names[0]))
+        self.labels.show_labels(own.review.study.labels if own else [], segments.label)
         current = segments.current
         outlines = list({one.id: one for one in [*segments.snapshot.masks, *filter(None, [current])]}.values())
         texts = {name: measure_texts(one, shown.image) for name, one in segments.measures.items() if one and shown}

@@ -75,7 +75,7 @@ class ModelPictures(QObject):
         return bool(self.wanted and self._result and self._result.images and self.are_current(shown.entry))
 
     def draw(self) -> None:
-        unused, shown = self._layers.pictures, self._view.shown
+        unused, shown, mapped = self._layers.pictures, self._view.shown, list[str]()
         if shown and self._result and self._may_show(shown) and (source := self._layers.get(SOURCE)):
             for name, picture in self._result.images.items():
                 if picture.shape[0] != shown.image.shape[0]:
@@ -83,11 +83,12 @@ class ModelPictures(QObject):
                 cut, scale = shown.stack or picture.shape == shown.image.shape, self._scales[name]
                 data, properties = result_layer(self._on_slice(picture, shown) if cut else picture, source)
                 layer = self._layers.put(key := f"result {name}", data, properties | scale | {"name": name})
-                for legend in (layer.colorbar, layer.name_overlay):
-                    assign(legend, {"visible": bool(scale), "position": "top_right", "font_size": 9})
+                assign(layer.colorbar, {"visible": bool(scale), "position": "top_right", "font_size": 9})
+                mapped += [name] * bool(scale)
                 unused.pop(key, None)
         for key in unused:
             self._layers.remove(key)
+        self._view.name_maps(mapped)
 
     def _on_slice(self, picture: Image, shown: Shown) -> Image:
         """A model's picture of a stack, cut as the image is. One of its very shape shares the screen with it."""

@@ -9,16 +9,16 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtWidgets import QSlider, QTextBrowser, QWidget
 
-from cystviewer.core import Image, Result
+from cystviewer.core import Result
 from cystviewer.core.words import counted
 from cystviewer.models import Context, Inspects, Prepares, Section
 from cystviewer.models.loaded import LoadedModel, blaming_model
 from cystviewer.reports.results import result_sections
 from cystviewer.study.entry import Entry
-from cystviewer.study.review import Review
 from cystviewer.ui import warm_up
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
+from cystviewer.ui.model_choice import best_model
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
 from cystviewer.ui.teaching import Teaching
@@ -37,14 +37,14 @@ class ModelsPanel(QWidget):
         self._session, self._canvas, self._boxes = session, canvas, boxes
         self._warm: set[LoadedModel] = set()
         self._made_from: dict[tuple[Entry, LoadedModel], object] = {}
-        self.chooser, self.details = (ModelChooser(prompted_too=False), QTextBrowser())
+        self.chooser, self.details = ModelChooser(prompted_too=False), QTextBrowser()
+        self.details.setPlaceholderText("A scan's details for this image")
         self.scan_all = self._action(window, "Scan all", "F5", partial(self.scan, True))
         self.scan_all.setToolTip("Every image that this model has not scanned with these settings")
         self.scan_field = self._action(window, "Scan this one", "F6", partial(self.scan, False))
         buttons = row(ActionButton(self.scan_all), ActionButton(self.scan_field))
         self.teaching = Teaching(window, session, self.chooser)
-        self.improve = button("Improve this model…", self.teaching.begin)
-        self.improve.setToolTip("Train it on your work in this study, and then choose between old and new")
+        self.improve = button("Improve this model…", self.teaching.begin, "Let it learn from your work here")
         self.table = QAction("Table of the chosen model, for all images (CSV)…", self, iconText="Export all…")
         self.table.setToolTip("A table with a row for each of your segments in this study")
         self.wipe, self._wiping = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50), QWidget()
@@ -52,7 +52,7 @@ class ModelsPanel(QWidget):
         self.wipe.valueChanged.connect(lambda value: canvas.pictures.set_wipe(value / 100))
         row(label("Before | after"), self.wipe, inside=self._wiping)
         self._wiping.hide()
-        self._by_kind: dict[object, int] = {}
+        self._by_kind: dict[object, str] = {}
         self._kind: object = ()
         session.models = self.chooser.loaded
         session.study_changed.connect(self._begin)
@@ -78,7 +78,7 @@ class ModelsPanel(QWidget):
         if (review := self._session.review) and review.model != self._session.model:
             review.model = self._session.model
             self._session.touch(*(one for one in review.study.entries.values() if len(one.models) > 1))
-        self._by_kind[self._kind] = self.chooser.names.currentIndex()
+        self._by_kind[self._kind] = self.chooser.names.currentText()
         self._canvas.pictures.wanted = bool(
             self.chooser.model and self.chooser.model.model.finds in ("pictures", "findings")
         )
@@ -114,12 +114,11 @@ class ModelsPanel(QWidget):
         shown, review = self._session.shown, self._session.review
         if shown and review and (kind := (shown.image.modality, shown.image.is_scan)) != self._kind:
             self._kind = kind
-            if kind not in self._by_kind:
-                with self._session.guarded():
-                    used = _used(review, self.chooser.loaded())
-                    merits = [_merit(one.model, shown.image, used) for one in self.chooser.listings]
-                    self._by_kind[kind] = merits.index(max(merits)) if merits else -1
-            self.chooser.names.setCurrentIndex(self._by_kind.get(kind, 0))
+            with self._session.guarded():
+                name = self._by_kind.get(kind)
+                if not name and (best := best_model(self.chooser.loaded(), review, shown.image)):
+                    name = self._by_kind[kind] = best.name
+                self.chooser.names.setCurrentText(name or "")
             self.suited.emit()
         self._update()
 
@@ -208,26 +207,3 @@ def _shortened(section: Section) -> Section:
     if len(section.table) <= MOST_ROWS:
         return section
     return Section(section.title, f"There are {len(section.table) - 1:,}. Study ▸ Report saves them as a table.")
-
-
-def _used(review: Review, models: list[LoadedModel]) -> list[str]:
-    """Those whose form or boxes the study has, and those that have run here, the latest last."""
-    files = filter(None, map(review.file, review.study.entries.values()))
-    answered = {one.question for file in files for one in file.answers if one.outline}
-    answered -= {one.name for one in review.study.questions}
-    stored = (one.value for entry in review.study.entries.values() for one in list(entry.models.values()))
-    runs = sorted((file.run.time, file.author) for file in stored if file.run)
-    asking = [one.name for one in models if answered & {each.name for each in one.model.questions}]
-    asking += [
-        one.name for one in models if one.model.finds == "boxes" and set(one.model.labels) & set(review.study.labels)
-    ]
-    return list(dict.fromkeys([*asking, *(name for _, name in runs)][::-1]))[::-1]
-
-
-def _merit(model: LoadedModel | None, image: Image, used: list[str]) -> float:
-    """One that is used in this study comes first, unless it only makes pictures."""
-    if not (model and model.takes(image)):
-        return -1
-    counts = model.name in used and model.model.finds != "pictures"
-    with blaming_model(model.name):
-        return model.model.suits(image) + (1 + used.index(model.name) / 1000 if counts else 0)

@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMenu, QWidget
 
 from cystviewer.study.entry import Entry
@@ -11,7 +10,7 @@ from cystviewer.study.outlining import Outlining
 from cystviewer.study.study import Study
 from cystviewer.ui.exchange import Exchange
 from cystviewer.ui.session import Session
-from cystviewer.ui.widgets import ElidingLabel, button, column, row
+from cystviewer.ui.widgets import ElidingLabel, button, caption, column, row
 from cystviewer.ui.workers import Worker
 from cystviewer.workflows.matching import Matcher
 
@@ -24,14 +23,8 @@ class Offer(QWidget):
         self._session, self._exchange, self._worker = session, exchange, Worker(session, "offers")
         self._files: dict[Entry, list[Path]] = {}
         self._begun: set[Entry] = set()
-        self.text, self.take, self.decline = (
-            ElidingLabel(),
-            button("Import", self._take),
-            button("Not now", self._decline),
-        )
-        self.text.setStyleSheet("font-weight: bold")
-        for one in (self.take, self.decline):
-            one.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.text = ElidingLabel(bold=True)
+        self.take, self.decline = button("Import", self._take), button("Not now", self._decline)
         column(row(self.text, self.take, self.decline, grows=self.text), inside=self).setContentsMargins(8, 0, 4, 2)
         session.study_changed.connect(self._begin)
         for signal in (session.shown_changed, session.work_changed):
@@ -66,7 +59,7 @@ class Offer(QWidget):
             return
         menu = QMenu(self)
         for title, some in (("All of them", files), *((file.name, [file]) for file in files)):
-            menu.addAction(title.replace("&", "&&"), partial(self.bring, entry, some))
+            menu.addAction(caption(title), partial(self.bring, entry, some))
         menu.popup(self.take.mapToGlobal(self.take.rect().bottomLeft()))
 
     def bring(self, entry: Entry, files: list[Path]) -> None:

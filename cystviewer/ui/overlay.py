@@ -24,7 +24,7 @@ class Overlay(QWidget):
 
     def __init__(self, viewer: Any, canvas: QWidget, session: Session, view: View, segments: Segments) -> None:
         super().__init__(canvas)
-        self._viewer, self._view, self._segments = viewer, view, segments
+        self._viewer, self._session, self._view, self._segments = viewer, session, view, segments
         self.tool: Tool | None = None
         self.shows_segments = True
         self._shades: list[Shade] | None = None
@@ -34,7 +34,7 @@ class Overlay(QWidget):
         for signal in (session.shown_changed, view.plane_changed, view.slice_changed, segments.changed):
             signal.connect(self.redraw)
         segments.inspected_changed.connect(self.redraw)
-        for signal in (view.window_changed, segments.measured, session.work_changed):
+        for signal in (view.window_changed, view.maps_changed, segments.measured, session.work_changed):
             signal.connect(self._repaint_soon)
         camera = viewer.scene.camera.events
         for event in (
@@ -127,14 +127,17 @@ class Overlay(QWidget):
         paint_letters(painter, area, screen, plane.letters)
         for at, one in enumerate([*self._segments.snapshot.extras, *self._segments.inspected]):
             write(painter, area.adjusted(area.width() * 0.55, 17 * at, 0, 0), one.legend, Align.AlignRight, one.colour)
+        left, lines = area.adjusted(0, 0, -area.width() * 0.54, 0), [f"Map: {name}" for name in view.maps]
+        lines += [self.value_text(), "" if image.rgb else window_text(view.limits)] if view.shown.stack else []
+        write(painter, area, "\n".join(filter(None, lines)), Align.AlignLeft | Align.AlignBottom)
         if not view.shown.stack:
             return
         where = f"{plane.name.capitalize() or 'Frame'} {view.index + 1} of {plane.count}" if plane.count > 1 else ""
-        left = area.adjusted(0, 0, -area.width() * 0.54, 0)
-        write(painter, left, where, Align.AlignLeft)
-        write(painter, left.adjusted(0, 17 * bool(where), 0, 0), "\n".join(image.notes), Align.AlignLeft, "#ffcf5c")
-        lines = [self.value_text(), "" if image.rgb else window_text(view.limits)]
-        write(painter, left, "\n".join(filter(None, lines)), Align.AlignLeft | Align.AlignBottom)
+        entry, review = view.shown.entry, self._session.review
+        exam = review.study.slide_title(entry.slide) if review and entry.patient else ""
+        heading = "\n".join(filter(None, [entry.patient, exam.removeprefix(f"{entry.patient}/"), where]))
+        below = write(painter, left, heading, Align.AlignLeft)
+        write(painter, left.adjusted(0, below, 0, 0), "\n".join(image.notes), Align.AlignLeft, "#ffcf5c")
 
     def value_text(self) -> str:
         """Under the mouse."""

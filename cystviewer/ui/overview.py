@@ -12,9 +12,9 @@ from cystviewer.study.review import Suggestion
 from cystviewer.study.viewing import is_close_enough, note_seen, seen_map
 from cystviewer.ui.layer_data import MINE, SUGGESTED
 from cystviewer.ui.overlay import Overlay
+from cystviewer.ui.pictures import pixmap
 from cystviewer.ui.session import Session
 from cystviewer.ui.view import View
-from cystviewer.ui.widgets import pixmap
 
 SIDE, CAPTION, DWELL_MS = 190, 18, 350
 

@@ -1,12 +1,12 @@
 """The panels, docked around napari's canvas."""
 
 from contextlib import suppress
-from functools import partial
 
 import napari
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QPushButton, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
+from cystviewer.core import Box
 from cystviewer.ui.annotate_panel import AnnotatePanel
 from cystviewer.ui.findings_panel import FindingsPanel
 from cystviewer.ui.gallery import Gallery
@@ -18,7 +18,7 @@ from cystviewer.ui.results_panel import ResultsPanel
 from cystviewer.ui.status import StatusBar
 from cystviewer.ui.suggestion_box import SuggestionBox
 from cystviewer.ui.view_actions import ViewBar
-from cystviewer.ui.widgets import ActionButton, button, column, row
+from cystviewer.ui.widgets import ActionButton, button, column, menu_button, row
 from cystviewer.ui.worklist import Worklist
 from cystviewer.ui.workspace import Workspace
 
@@ -51,7 +51,7 @@ class ReviewPanel(QTabWidget):
         self.findings = FindingsPanel(session, space.segments, self.models.suited)
         self.findings.segment_chosen.connect(self.masks.go_to)
         self.inspector = Inspector(session, space.segments, self.models.chooser)
-        self.inspector.run_wanted.connect(partial(self.models.scan, False))
+        self.inspector.run_wanted.connect(self._map)
         self.inspector.figures.buttons.addWidget(ActionButton(self.models.table))
         commands.watch.scan = self.models.scan_these
         self.models.table.triggered.connect(self._export_table)
@@ -63,9 +63,7 @@ class ReviewPanel(QTabWidget):
             self.addTab(tab, title)
         self.setUsesScrollButtons(False)
 
-        top, study = QWidget(), QPushButton("Study", focusPolicy=Qt.FocusPolicy.NoFocus)
-        study.setMenu(commands.menu)
-        study.setToolTip("Open, import, export and report")
+        top, study = QWidget(), menu_button("Study", commands.menu, "Open, import, export and report")
         scan = ActionButton(self.models.scan_all)
         opening = row(button("Open folder…", commands.choose_folder), study)
         column(opening, scan, inside=top, margin=0)
@@ -95,6 +93,16 @@ class ReviewPanel(QTabWidget):
         session.study_changed.connect(self._show_gallery)
         self._arrange()
         self._show_gallery()
+
+    def _map(self, settings: dict[str, str]) -> None:
+        """A small lesion's map cannot be read until the view is close."""
+        space, canvas = self.workspace, self.workspace.canvas
+        mask = space.segments.snapshot.masks.get(space.segments.current) if space.segments.current else None
+        if mask and space.session.entry and (frame := canvas.view.frame) is not None:
+            frames, rows, cols = mask.extent
+            frame = frame if frames.start <= frame < frames.stop else (frames.start + frames.stop) // 2
+            canvas.look_at(space.session.entry, Box(cols.start, rows.start, cols.stop, rows.stop, frame=frame))
+        self.models.scan(False, settings)
 
     def _export_table(self) -> None:
         if model := self.models.chooser.model:

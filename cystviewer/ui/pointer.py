@@ -35,13 +35,8 @@ class Pointer(QObject):
 
     def __init__(self, viewer: Any, session: Session, view: View, overlay: Overlay, options: Options) -> None:
         super().__init__(session)
-        self._camera, self._session, self._view, self._overlay, self._options = (
-            viewer.scene.camera,
-            session,
-            view,
-            overlay,
-            options,
-        )
+        self._camera, self._session, self._view = viewer.scene.camera, session, view
+        self._overlay, self._options = overlay, options
         self._held: Qt.MouseButton | None = None
         self._start = self._last = QPointF()
         self._moved = self._space = False

@@ -63,11 +63,6 @@ class ReviewActions(Actions):
         self._update()
 
     @property
-    def _review(self) -> Review:
-        assert self._session.review
-        return self._session.review
-
-    @property
     def _entry(self) -> Entry:
         assert self._session.entry
         return self._session.entry
@@ -110,30 +105,30 @@ class ReviewActions(Actions):
         if self._segments.waiting:
             self._segments.judge(accepted)
             return
-        queue, selected = self._review.queue(self._entry.slide), self._session.selected
+        queue, selected = self._session.opened.queue(self._entry.slide), self._session.selected
         at = queue.index(selected[1]) if selected and selected[1] in queue else None
         if at is not None:
-            self._review.judge([queue[at]], accepted)
-        if queue := self._review.queue(self._entry.slide):
+            self._session.opened.judge([queue[at]], accepted)
+        if queue := self._session.opened.queue(self._entry.slide):
             self._go_to(queue[(at or 0) % len(queue)])
-        elif not (self._session.model_task.busy or summarise(self._review, self._entry.slide).open_suggestions):
+        elif not (self._session.model_task.busy or summarise(self._session.opened, self._entry.slide).open_suggestions):
             self._session.say("Nothing is left to judge on this slide. Sign it with Q.")
 
     def _judge_rest(self, accepted: bool) -> None:
         """Never one that the reader cannot have seen: during a scan, better ones keep arriving ahead of hers."""
-        session, still_open = self._session, set(self._review.queue(self._entry.slide))
+        session, still_open = self._session, set(self._session.opened.queue(self._entry.slide))
         queue = [one for one in session.offered if one in still_open]
         if session.model_task.busy:
             chosen = session.selected and session.selected[1]
             queue = queue[queue.index(chosen) :] if isinstance(chosen, Suggestion) and chosen in queue else []
-        self._review.judge(queue, accepted)
+        self._session.opened.judge(queue, accepted)
         self._session.say(f"{'Accepted' if accepted else 'Rejected'} {counted(len(queue), 'suggestion')}.")
 
     def _go_to(self, suggestion: Suggestion) -> None:
         self._session.go(suggestion.entry, suggestion)
 
     def _step_candidate(self, step: int) -> None:
-        queue, selected = self._review.queue(self._entry.slide), self._session.selected
+        queue, selected = self._session.opened.queue(self._entry.slide), self._session.selected
         if queue:
             at = next((at + step for at, one in enumerate(queue) if selected and one == selected[1]), 0)
             self._go_to(queue[at % len(queue)])
@@ -143,16 +138,16 @@ class ReviewActions(Actions):
             self._session.go(entry)
 
     def _step_slide(self, step: int) -> None:
-        slides = list(self._review.study.slides)
+        slides = list(self._session.opened.study.slides)
         if 0 <= (at := slides.index(self._entry.slide) + step) < len(slides):
             self.open_slide(slides[at])
 
     def open_slide(self, slide: str) -> None:
         """At its best suggestion, or else its first field."""
-        if queue := self._review.queue(slide):
+        if queue := self._session.opened.queue(slide):
             self._go_to(queue[0])
         else:
-            self._session.go(self._review.study.slides[slide][0])
+            self._session.go(self._session.opened.study.slides[slide][0])
 
     def _selection(self) -> tuple[Entry, list[Item]]:
         assert self._session.selected
@@ -162,7 +157,7 @@ class ReviewActions(Actions):
 
     def _delete(self) -> None:
         entry, items = self._selection()
-        self._review.edit(entry, dict.fromkeys(items))
+        self._session.opened.edit(entry, dict.fromkeys(items))
 
     def relabel(self, label: str) -> None:
         """For new boxes, and for the reader's selected ones."""
@@ -170,10 +165,10 @@ class ReviewActions(Actions):
         if self._session.selected and not isinstance(self._session.selected[1], Suggestion):
             entry, items = self._selection()
             with self._session.guarded():
-                self._review.edit(entry, {item: replace(item.box, label=label) for item in items})
+                self._session.opened.edit(entry, {item: replace(item.box, label=label) for item in items})
                 corners = items[0].box.corners
                 self._session.select(
-                    next((one for one in self._review.marks(entry) if one.box.corners == corners), None)
+                    next((one for one in self._session.opened.marks(entry) if one.box.corners == corners), None)
                 )
 
     def _step_back(self, step: Callable[[Review], list[Entry]]) -> None:
@@ -183,9 +178,9 @@ class ReviewActions(Actions):
             self._segments.proposals[self._entry].pop()
             self._segments.changed.emit()
         elif task.idle:
-            self._revisit(step(self._review))
+            self._revisit(step(self._session.opened))
         else:
-            task.submit(partial(step, self._review), self._revisit)
+            task.submit(partial(step, self._session.opened), self._revisit)
 
     def _revisit(self, changed: list[Entry]) -> None:
         if changed:
@@ -193,11 +188,11 @@ class ReviewActions(Actions):
 
     def _toggle_reviewed(self) -> None:
         if self._session.shown and self._session.shown.entry is self._entry:
-            done = self._review.state(self._entry) != "reviewed"
+            done = self._session.opened.state(self._entry) != "reviewed"
             if done and self._segments.proposal:
                 raise CystViewerError("First accept the proposed outline with J, or reject it with K.")
             self._session.mask_task.wait()
-            self._review.set_reviewed(self._entry, done)
+            self._session.opened.set_reviewed(self._entry, done)
             following = self._session.neighbour(1)
             on_slide = self._session.by_slide and not self._entry.ref.is_scan
             if done and following and (following.slide == self._entry.slide or not on_slide):
@@ -219,7 +214,7 @@ class ReviewActions(Actions):
         return ReaderDialog(self._window, done)
 
     def _ask_result(self) -> None:
-        review, slide = self._review, self._entry.slide
+        review, slide = self._session.opened, self._entry.slide
 
         def done(result: SlideResult, patient: str, note: str) -> None:
             sign(review, slide, result, patient, note)
@@ -229,7 +224,7 @@ class ReviewActions(Actions):
         SignDialog(self._window, summarise(review, slide), done, self.ask_reader)
 
     def _ask_calibration(self, line_px: float | None = None) -> None:
-        study, entry = self._review.study, self._entry
+        study, entry = self._session.opened.study, self._entry
 
         def done(calibration: Calibration | None, this_field: bool) -> None:
             study.calibrate(calibration, entry if this_field or entry.ref.is_scan else None)

@@ -77,10 +77,13 @@ class Screen:
         painter.drawImage(corner, picture)
 
 
-def write(painter: QPainter, place: QRectF, text: str, alignment: Qt.AlignmentFlag, colour: str = "#f0f0f0") -> None:
-    """On a dark ground, so that it can be read on bone and on air."""
-    if text:
-        flags = alignment | Qt.TextFlag.TextWordWrap
-        painter.fillRect(painter.boundingRect(place, flags, text).adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 150))
-        painter.setPen(QColor(colour))
-        painter.drawText(place, flags, text)
+def write(painter: QPainter, place: QRectF, text: str, alignment: Qt.AlignmentFlag, colour: str = "#f0f0f0") -> float:
+    """On a dark ground, so that it can be read on bone and on air. Returns its height."""
+    if not text:
+        return 0
+    flags = alignment | Qt.TextFlag.TextWordWrap
+    ground = painter.boundingRect(place, flags, text).adjusted(-3, 0, 3, 0)
+    painter.fillRect(ground, QColor(0, 0, 0, 150))
+    painter.setPen(QColor(colour))
+    painter.drawText(place, flags, text)
+    return ground.height()

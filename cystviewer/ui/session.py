@@ -22,7 +22,7 @@ from cystviewer.ui.loading import Loader, Shown
 from cystviewer.ui.workers import Task, Throttle, Worker
 
 Item = Mark | Suggestion
-RETRY_MS = 10_000
+RETRY_MS, STUCK_MS = 10_000, 2000
 REFRESH_MS = 400
 CHANGE_SECONDS = 0.25
 """About how long another image takes to read and draw."""
@@ -79,16 +79,26 @@ class Session(QObject):
         """An image with a proposed outline, which is not stored and would be lost."""
         self.tasks = [Task(self, name, self.say) for name in ("model", "files", "masks", "prompts")]
         self.model_task, self.file_task, self.mask_task, self.prompt_task = self.tasks
+        self.training_task = Task(self, "training", self.say)
+        self.stuck = False
+        """A save of the reader's work has neither ended nor failed for a while, as on a share that hangs."""
+        self._pending: dict[object, object] = {}
         self._loader, self._disk = Loader(self), Worker(self, "disk")
         self._touched: dict[Entry, None] = {}
         self._offer = False
         self._refresh = Throttle(self, REFRESH_MS, self._announce_touched)
         self._look_ahead = QTimer(self, singleShot=True, interval=PAINT_MS, timeout=self._read_ahead)
-        self._retry = QTimer(self, interval=RETRY_MS, timeout=self.retry_saving)
-        self._retry.start()
+        QTimer(self, interval=RETRY_MS, timeout=self.retry_saving).start()
+        QTimer(self, interval=STUCK_MS, timeout=self._check_stuck).start()
         self._edited.connect(self._changed)  # from the thread that edits masks, too
         self._loader.said.connect(self.say)
         self._loader.frames_arrived.connect(self._frames_arrived)
+
+    @property
+    def opened(self) -> Review:
+        """For what is only offered while a study is open."""
+        assert self.review
+        return self.review
 
     def say(self, text: str, problem: bool = False) -> None:
         """A problem is also kept in a list that the user can open."""
@@ -178,6 +188,8 @@ class Session(QObject):
         self.files_changed.emit(entries)
         if self.entry in entries:
             self.reload()
+        elif self.entry and self.entry.error and entries:
+            self.go(entries[0])
         self.touch(*entries)
         return entries
 
@@ -308,14 +320,27 @@ class Session(QObject):
         if merged_in:
             self.say("Another window edited this too, under your name. Both sets of changes are kept.")
             self.refresh_all()
+        self.stuck, self._pending = False, {}
         self.saving_changed.emit()
 
+    def _check_stuck(self) -> None:
+        before, autosave = self._pending, self.review and self.review.study.autosave
+        self._pending = {one: one.stored for one in list(autosave.unsaved) if one.precious} if autosave else {}
+        stuck = any(before.get(document) is stored for document, stored in self._pending.items())
+        if (stuck := bool(stuck and autosave and not autosave.failed)) != self.stuck:
+            self.stuck = stuck
+            self.saving_changed.emit()
+
     def retry_saving(self) -> None:
-        if self.review and (self.review.study.autosave.waiting or self.review.study.autosave.unsaved):
-            self._disk.submit(self.review.study.autosave.retry)
+        autosave = self.review and self.review.study.autosave
+        if autosave and (autosave.waiting or autosave.unsaved) and self._disk.idle:
+            self._disk.submit(autosave.retry)
 
     def save_now(self) -> bool:
+        """It says whether all is on a disk, and does not wait for one that hangs."""
         self.flushing.emit()
+        if self.stuck:
+            return False
         self.mask_task.wait()
         return self.review is None or self.review.study.autosave.flush()
 

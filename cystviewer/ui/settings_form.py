@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Signal
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from cystviewer.core import CystViewerError
@@ -93,13 +93,17 @@ class ModelChooser(QWidget):
     def __init__(self, prompted_too: bool = True) -> None:
         super().__init__()
         keep_triton_out()
-        self.names, self.summary, self.card = QComboBox(), label(wrap=True), button("Card…", self._show_card)
-        self.card.setToolTip("Its data, measured figures and limits")
+        self.names, self.summary = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus), label(wrap=True, bold=True)
+        self.card = button("Card…", self._show_card, "Its data, measured figures and limits")
         self.listings: list[Listing] = []
         self._forms: list[SettingsForm] = []
-        top = row(self.names, self.card, button("Open…", self._choose_folder), grows=self.names)
+        top = row(
+            self.names, self.card, button("Add…", self._choose_folder, "A trained model's folder"), grows=self.names
+        )
         self._layout = column(top, self.summary, inside=self, margin=0)
-        listings = [*list_models(), *(Listing(one.name, one) for one in shelved(model_shelf()))]
+        faults: list[CystViewerError] = []
+        listings = [*list_models(), *(Listing(one.name, one) for one in shelved(model_shelf(), faults.append))]
+        listings += [Listing("a trained model", None, str(error)) for error in faults]
         for listing in sorted(listings, key=lambda one: (not one.model, _is_prompted(one))):
             if prompted_too or not _is_prompted(listing):
                 self.add(listing)

@@ -45,27 +45,18 @@ class SideView(QWidget):
         self, viewer: Any, session: Session, view: View, segments: Segments, overlay: Overlay, pointer: Pointer
     ) -> None:
         super().__init__()
-        self._session, self._view, self._segments, self._overlay, self._pointer = (
-            session,
-            view,
-            segments,
-            overlay,
-            pointer,
-        )
+        self._session, self._view, self._segments = session, view, segments
+        self._overlay, self._pointer = overlay, pointer
         self._loader, self._worker = Loader(session), Worker(session, "side view")
         self.entry: Entry | None = None
         self.shown: Shown | None = None
         self.cut: _Cut | None = None
         self._limits: tuple[float, float] | None = None
         self._asked = object()
-        self.copy_there = button("Copy segment →", partial(self._copy, True))
-        self.copy_there.setToolTip("The selected segment, onto the series on the right")
-        self.copy_here = button("← Copy all", partial(self._copy, False))
-        self.copy_here.setToolTip("Your segments on the right, onto the series on the left")
-        self.swap = button("Swap", self._swap)
-        self.swap.setToolTip("To draw on the series on the right")
-        for one in (self.copy_there, self.copy_here, self.swap):
-            one.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._swapped: Entry | None = None
+        self.copy_there = button("Copy segment →", partial(self._copy, True), "The selected one, to the right")
+        self.copy_here = button("← Copy all", partial(self._copy, False), "Your segments on the right, to the left")
+        self.swap = button("Swap", self._swap, "To draw on the series on the right")
         column(None, row(None, self.copy_there, self.copy_here, self.swap), inside=self).setContentsMargins(4, 4, 4, 24)
         session.shown_changed.connect(self._main_changed)
         for signal in (view.plane_changed, view.slice_changed, session.work_changed):
@@ -107,8 +98,6 @@ class SideView(QWidget):
             self.open(self._swapped if self._swapped in self.candidates() else None)
         self._swapped = None
         self._recut()
-
-    _swapped: Entry | None = None
 
     def _swap(self) -> None:
         if self.entry and self._view.shown:

@@ -10,10 +10,11 @@ from qtpy.QtWidgets import QFileDialog, QMenu, QWidget
 from cystviewer.formats.references import SUFFIXES
 from cystviewer.models import Context
 from cystviewer.study.preferences import Preferences
-from cystviewer.study.review import Review
+from cystviewer.ui import warm_up
 from cystviewer.ui.exchange import Exchange
 from cystviewer.ui.session import Session
 from cystviewer.ui.watch import Watch
+from cystviewer.ui.widgets import caption
 from cystviewer.workflows.consensus import consensus_reader, make_consensus
 from cystviewer.workflows.tally import Tally
 
@@ -45,11 +46,6 @@ class StudyActions(QObject):
             action.setEnabled(bool(review))
         self.blind.setChecked(bool(review and review.blind_to_models))
 
-    @property
-    def _review(self) -> Review:
-        assert self._session.review
-        return self._session.review
-
     def _start(self) -> str:
         return str(self._session.review.study.root.parent if self._session.review else Path.home())
 
@@ -78,7 +74,7 @@ class StudyActions(QObject):
     def _list_recent(self) -> None:
         self._recent.clear()
         for path in Preferences.load().recent[:10]:
-            self._recent.addAction(str(path).replace("&", "&&"), partial(self.open, path))
+            self._recent.addAction(caption(str(path)), partial(self.open, path))
 
     def open_demo(self) -> None:
         def make(context: Context) -> Path:
@@ -87,16 +83,16 @@ class StudyActions(QObject):
             demo.make_demo(folder := demo.default_folder(), context)
             return folder
 
-        title = "Making the demo (the window may pause while the model loads)"
-        self._session.model_task.start(title, make, self.open)
+        self._session.say(warm_up.NOTICE)
+        self._session.model_task.start("Making the demo", make, self.open)
 
     def _toggle_blind(self) -> None:
-        self._review.set_blind_to_models(not self._review.blind_to_models)
+        self._session.opened.set_blind_to_models(not self._session.opened.blind_to_models)
         self._update()
         self._session.refresh_all()
 
     def _adjudicate(self) -> None:
-        review = self._review
+        review = self._session.opened
 
         def work(context: Context) -> Tally:
             review.study.read_others(review.reader)
@@ -115,4 +111,4 @@ class StudyActions(QObject):
     def save_elsewhere(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self._window, "Keep the work in this folder", str(Path.home())):
             with self._session.guarded():
-                self._review.study.save_elsewhere(Path(folder))
+                self._session.opened.study.save_elsewhere(Path(folder))

@@ -41,7 +41,8 @@ class StudyLayers:
         selection = self._list.selection.active
         self._layers[key] = layer = ImageLayer(data, **properties, metadata={OURS: True})
         layer.editable = False
-        self._list.insert(place, layer)
+        self._list.append(layer)  # on an insert below other layers, napari gives Qt's list rows that it has not got yet
+        self._list.move(len(self._list) - 1, place)
         if selection:
             self._list.selection.active = selection
         return layer

@@ -1,6 +1,5 @@
 """In the Masks tab: the button of a model that outlines by itself, what it said, and the verdict on it."""
 
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QWidget
 
 from cystviewer.reports.results import likely_text
@@ -8,7 +7,7 @@ from cystviewer.ui.models_panel import ModelsPanel
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
-from cystviewer.ui.widgets import ActionButton, button, column, label, row
+from cystviewer.ui.widgets import ActionButton, button, caption, column, label, row
 
 
 class SuggestionBox(QWidget):
@@ -16,7 +15,6 @@ class SuggestionBox(QWidget):
         super().__init__()
         self._session, self._segments, self._models = session, segments, models
         self.run, self.text, self.verdict = button("", models.scan_field.trigger), label(wrap=True), QWidget()
-        self.run.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.text.setToolTip("The Models tab has all types, with how often the model finds each")
         keys = row(ActionButton(review.accept), ActionButton(review.reject))
         column(keys, inside=self.verdict, margin=0)
@@ -30,7 +28,7 @@ class SuggestionBox(QWidget):
         outlines = bool(model and shown and model.model.finds == "segments" and model.takes(shown.image))
         self.run.setVisible(outlines and not (review and review.blind_to_models))
         self.run.setEnabled(self._models.scan_field.isEnabled())
-        self.run.setText(f"{model.card.title}  [F6]".replace("&", "&&") if model else "")
+        self.run.setText(caption(f"{model.card.title}  [F6]") if model else "")
         runs = [run for _, run in review.runs(shown.entry) if run.segments] if review and shown else []
         lines = [f"Likely {name}: {likely_text(finding)}" for run in runs for name, finding in run.findings.items()]
         self.text.setText("\n".join(lines))

@@ -6,20 +6,22 @@ from dataclasses import replace
 import numpy as np
 from qtpy.QtCore import QPointF, Qt, QUrl
 from qtpy.QtGui import QColor, QDesktopServices, QPainter, QPen, QPolygonF
-from qtpy.QtWidgets import QDialog, QGridLayout, QLabel, QScrollArea, QWidget
+from qtpy.QtWidgets import QDialog, QGridLayout, QScrollArea, QWidget
 
 from cystviewer.core import CystViewerError
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.records import now
+from cystviewer.ui.pictures import figure
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
 from cystviewer.ui.status import TaskBar
-from cystviewer.ui.widgets import button, column, label, pixmap, row, sections_html
-from cystviewer.ui.workers import Task, Throttle
+from cystviewer.ui.widgets import button, column, label, row, sections_label
+from cystviewer.ui.workers import Throttle
 from cystviewer.workflows.improving import Improved, discard, improve
 
-POINTS = 30
+POINTS, MOST_HEIGHT = 30, 430
+PLAIN_NAMES = {"Loss": "Its error while it learns (loss), which should fall"}
 
 
 class Curve(QWidget):
@@ -28,17 +30,16 @@ class Curve(QWidget):
         self.name, self.values = "", np.zeros(0)
 
     def paintEvent(self, event: object) -> None:
+        if len(self.values) < 2:
+            return
         ink, area = self.palette().windowText().color(), self.rect().adjusted(44, 20, -6, -6)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(ink)
             painter.drawPolyline([area.topLeft(), area.bottomLeft(), area.bottomRight()])
-            if len(self.values) < 2:
-                painter.drawText(area, Qt.AlignmentFlag.AlignCenter, "Reading your work…")
-                return
             means = np.nan_to_num([part.mean() for part in np.array_split(self.values, min(POINTS, len(self.values)))])
             top = max(means.max(), 1e-9)
-            painter.drawText(area.left(), 13, f"{self.name}: {means[-1]:.2f}")
+            painter.drawText(area.left(), 13, f"{PLAIN_NAMES.get(self.name, self.name)}: {means[-1]:.2f}")
             for value, y in ((top, area.top() + 10), (0, area.bottom())):
                 painter.drawText(2, y, f"{value:.2f}")
             places = zip(
@@ -54,30 +55,35 @@ class Teaching(QDialog):
     """The reader can go on working, and closing it stops nothing. It comes back when there is a choice to make."""
 
     def __init__(self, window: QWidget, session: Session, chooser: ModelChooser) -> None:
-        super().__init__(window, windowTitle="Improve this model", minimumWidth=530)
-        self._session, self._chooser = session, chooser
-        self.task, self.curve, self.text = Task(session, "training", self._say), Curve(), label(wrap=True)
+        super().__init__(window, windowTitle="Improve this model", minimumWidth=540)
+        self._session, self._chooser, self.task = session, chooser, session.training_task
+        self.heading, self.text, self.curve = label(wrap=True, bold=True), label(wrap=True), Curve()
         self.outcome: Improved | None = None
         self._old: LoadedModel | None = None
         self._redraw, self._results = Throttle(self, 300, self.curve.update), QScrollArea(widgetResizable=True)
-        self._results.setMinimumHeight(200)
-        self.resume = button("Resume", self.begin)
+        self.resume, self.folder = button("Go on learning", self.begin), button("Show its folder", self._show_folder)
         self.use, self.keep = button("Use the new model", self._use), button("Keep the old one", self._keep)
-        self.folder = button("Show its folder", self._show_folder)
-        buttons = row(self.folder, None, self.resume, self.keep, self.use, button("Close", self.hide))
-        column(self.text, self.curve, TaskBar(self.task), self._results, buttons, grows=self._results, inside=self)
-        self._arrange()
+        self._leave = button("", self.hide)
+        buttons = row(self.folder, None, self.resume, self.keep, self.use, self._leave)
+        parts = (self.heading, self.text, self.curve, TaskBar(self.task), self._results, buttons)
+        column(*parts, grows=self._results, inside=self).setSpacing(8)
+        self.task.busy_changed.connect(self._stopped)
 
-    def _arrange(self, *shown: QWidget) -> None:
+    def _tell(self, heading: str, text: str, *shown: QWidget, leave: str = "Close") -> None:
+        self.heading.setText(heading)
+        self.text.setText(text)
+        self._leave.setText(leave)
         for widget in (self.curve, self._results, self.resume, self.use, self.keep, self.folder):
             widget.setVisible(widget in shown)
-        self.layout().activate()
-        self.resize(540, 600 if self._results in shown else 300 if self.curve in shown else 170)
+        self._fit()
 
-    def _say(self, text: str, problem: bool = False) -> None:
-        self.text.setText(text)
-        if not self.task.busy:
-            self._arrange(self.curve, self.resume)
+    def _fit(self) -> None:
+        self.layout().activate()
+        self.resize(self.width(), self.layout().totalHeightForWidth(self.width()))
+
+    def _stopped(self, busy: bool) -> None:
+        if not busy and self.task.cancelled:
+            self._tell("Stopped", "What it has learned so far is kept.", self.resume)
 
     def begin(self) -> None:
         self.show()
@@ -87,8 +93,8 @@ class Teaching(QDialog):
             return
         self._session.save_now()
         self._old, self.curve.values = model, np.zeros(0)
-        self.text.setText(f"{model.name} is learning from your work on this study. You can go on reviewing.")
-        self._arrange(self.curve)
+        text = "You can go on reviewing. At the end you see old against new, and nothing changes until you choose."
+        self._tell(f"A copy of '{model.name}' is learning from your work", text, leave="Back to my review")
 
         def work(context: Context) -> Improved:
             return improve(
@@ -97,34 +103,32 @@ class Teaching(QDialog):
                 replace(context, on_curve=lambda name, values: self.task.post(self._draw, name, list(values))),
             )
 
-        self.task.start("Training", work, self._compared, self._failed)
+        self.task.start("Learning", work, self._compared, self._failed)
 
     def _draw(self, name: str, values: Sequence[float]) -> None:
         self.curve.name, self.curve.values = name, np.array(values)
         self._redraw.ask()
+        if self.curve.isHidden() and self.task.busy and len(values) > 1:
+            self.curve.show()
+            self._fit()
 
     def _failed(self, error: CystViewerError) -> None:
-        self.text.setText(str(error))
-        self._arrange()
+        self._tell("The model could not be improved", str(error))
         self.show()
 
     def _compared(self, outcome: Improved) -> None:
-        self.outcome, page, contest = outcome, QWidget(), outcome.contest
-        self.text.setText(
-            f"{contest.verdict} They were compared on {outcome.held_out}. The new one did not learn from those."
-        )
-        words, grid = (
-            QLabel(sections_html(contest.sections), wordWrap=True, textFormat=Qt.TextFormat.RichText),
-            QGridLayout(),
-        )
-        for at, (caption, pixels) in enumerate(one for section in contest.sections for one in section.pictures):
-            grid.addLayout(column(QLabel(pixmap=pixmap(pixels)), label(caption, wrap=True)), *divmod(at, 2))
-        column(words, grid, None, inside=page)
+        self.outcome, page, grid, sections = outcome, QWidget(), QGridLayout(), outcome.contest.sections
+        for at, picture in enumerate(one for section in sections for one in section.pictures):
+            grid.addLayout(figure(*picture), *divmod(at, 2))
+        column(sections_label(sections), grid, None, inside=page)
         self._results.setWidget(page)
-        self._arrange(self._results, self.use, self.keep)
+        self._results.setFixedHeight(min(page.sizeHint().height() + 10, MOST_HEIGHT))
+        text = f"Both were tried on {outcome.held_out}. The new one had not learned from those."
+        self._tell(outcome.contest.verdict, text, self._results, self.use, self.keep, leave="Decide later")
         # It must not take the keys from a reader who is judging boxes.
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.show()
+        self.move(self.parent().geometry().center() - self.rect().center())
 
     def _use(self) -> None:
         assert self.outcome and self._old
@@ -132,11 +136,11 @@ class Teaching(QDialog):
             kept = self._chooser.keep(self.outcome.folder, f"{self._old.plugin} {now().date()}")
             discard(self.outcome.folder)
             self.outcome = None
-            self.text.setText(
-                f"'{kept.name}' is chosen now; press Scan all to use it. '{self._old.name}' stays in the list. "
-                "A colleague can drop the new model's folder onto her own window."
+            text = (
+                f"Press Scan all to get its suggestions. '{self._old.name}' stays in the list of models.\n\n"
+                "To share it, copy its folder to a colleague, who drops that onto her own window."
             )
-            self._arrange(self.folder)
+            self._tell(f"You now use '{kept.name}'", text, self.folder)
 
     def _keep(self) -> None:
         assert self.outcome

@@ -3,25 +3,20 @@
 from contextlib import suppress
 from functools import partial
 
-from qtpy.QtWidgets import (
-    QDoubleSpinBox,
-    QLineEdit,
-    QWidget,
-)
+from qtpy.QtWidgets import QDoubleSpinBox, QLineEdit, QWidget
 from superqt.utils import signals_blocked
 
 from cystviewer.core.numbers import number
 from cystviewer.ui import tools
 from cystviewer.ui.mask_actions import MaskActions
-from cystviewer.ui.session import Session
 from cystviewer.ui.view import View
 from cystviewer.ui.widgets import column, label, row
 
 
 class ToolOptions(QWidget):
-    def __init__(self, session: Session, view: View, actions: MaskActions) -> None:
+    def __init__(self, view: View, actions: MaskActions) -> None:
         super().__init__()
-        self._session, self._view, self._actions = session, view, actions
+        self._view, self._actions = view, actions
         self.size, self.name = QDoubleSpinBox(minimum=0.001, maximum=9999, keyboardTracking=False), label()
         self.size.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
         self.low, self.high = (QLineEdit(placeholderText="like the point") for _ in range(2))
@@ -38,9 +33,9 @@ class ToolOptions(QWidget):
     def refresh(self) -> None:
         tool, options, shown = self._actions.tool, self._actions.options, self._view.shown
         grows = isinstance(tool, tools.Grow)
-        self.hint.setText(
-            tool.hint if tool else "Choose a tool. The wheel turns the slices, and the right button sets the window."
-        )
+        wheel = "turns the slices" if shown and self._view.plane.count > 1 else "zooms"
+        window = ", and the right button sets the window" * bool(shown and not shown.image.rgb)
+        self.hint.setText(tool.hint if tool else f"Choose a tool. The wheel {wheel}{window}.")
         self.name.setText("Reach" if grows else "Width")
         with signals_blocked(self.size):
             self.size.setDecimals(3 if options.width < 0.5 else 1)

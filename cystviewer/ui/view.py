@@ -20,6 +20,7 @@ class View(QObject):
     plane_changed = Signal()
     slice_changed = Signal()
     window_changed = Signal()
+    maps_changed = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -29,6 +30,8 @@ class View(QObject):
         self.limits = self.own_limits = (0.0, 255.0)
         self.pointer: np.ndarray | None = None
         """The (y, x) under the mouse, while it is over the image."""
+        self.maps: list[str] = []
+        """The names of those that lie over the slice."""
         self._plane = 0
         self._windows: LRUCache[Entry, tuple[float, float]] = LRUCache(200)
         self._middle = np.zeros(3)
@@ -121,6 +124,11 @@ class View(QObject):
         if self.planes:
             self.set_plane(self.planes[0].name)
             self.set_index(frame)
+
+    def name_maps(self, names: list[str]) -> None:
+        if names != self.maps:
+            self.maps = names
+            self.maps_changed.emit()
 
     def set_limits(self, limits: tuple[float, float]) -> None:
         if self.shown and not self.shown.image.rgb and limits[1] > limits[0]:

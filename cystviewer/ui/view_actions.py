@@ -3,7 +3,7 @@
 from functools import partial
 
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QMenu, QPushButton, QSlider, QWidget
+from qtpy.QtWidgets import QComboBox, QMenu, QSlider, QWidget
 from superqt.utils import signals_blocked
 
 from cystviewer.analysis.display import PRESETS, preset_range
@@ -12,7 +12,7 @@ from cystviewer.ui.actions import Actions
 from cystviewer.ui.session import Session
 from cystviewer.ui.side_view import SideView
 from cystviewer.ui.view import View
-from cystviewer.ui.widgets import ActionButton, column, row
+from cystviewer.ui.widgets import ActionButton, column, menu_button, row
 
 SLICES_A_SECOND = 12
 
@@ -75,13 +75,13 @@ class ViewBar(QWidget):
         self._session, self._view, self._side = session, view, side
         self.slider = QSlider(Qt.Orientation.Horizontal, focusPolicy=Qt.FocusPolicy.NoFocus)
         self.slider.setToolTip("The wheel and the arrow keys go through the slices too. Ctrl+wheel zooms.")
-        self.windows, menu = QPushButton("Window   ", focusPolicy=Qt.FocusPolicy.NoFocus), QMenu(self)
-        menu.addActions(actions.windows)
-        self.windows.setMenu(menu)
-        self.windows.setToolTip("Or drag on the image with the right button")
+        (menu := QMenu(self)).addActions(actions.windows)
+        self.windows = menu_button("Window", menu, "Or drag on the image with the right button")
+        self._play = ActionButton(actions.play)
         self.beside = QComboBox(focusPolicy=Qt.FocusPolicy.NoFocus, minimumWidth=170, maximumWidth=240)
         self._planes = [ActionButton(action) for action in actions.planes.values()]
-        line = row(*self._planes, self.slider, ActionButton(actions.play), self.windows, self.beside, grows=self.slider)
+        line = row(*self._planes, self.slider, self._play, self.windows, self.beside, grows=self.slider)
+        line.insertStretch(len(self._planes), 0)
         column(line, inside=self).setContentsMargins(4, 0, 4, 2)
         self.slider.valueChanged.connect(view.set_index)
         self.beside.activated.connect(self._chosen)
@@ -113,4 +113,5 @@ class ViewBar(QWidget):
             with signals_blocked(self.slider):
                 self.slider.setMaximum(self._view.plane.count - 1)
                 self.slider.setValue(self._view.index)
-            self.slider.setEnabled(self._view.plane.count > 1)
+            for part in (self.slider, self._play):
+                part.setVisible(self._view.plane.count > 1)

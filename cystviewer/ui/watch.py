@@ -25,10 +25,8 @@ class Watch(QObject):
         self._opening = False
         self.action = QAction("Watch a folder for the camera's new fields…", self, checkable=True)
         self.action.triggered.connect(lambda on: self.start(self._choose()) if on else self.start(None))
-        self._worker, self._timer = (
-            Worker(self, "watching"),
-            QTimer(self, interval=round(1000 * POLL_SECONDS), timeout=self._poll),
-        )
+        self._worker = Worker(self, "watching")
+        self._timer = QTimer(self, interval=round(1000 * POLL_SECONDS), timeout=self._poll)
         session.study_changed.connect(self._study_changed)
 
     def start(self, folder: Path | None) -> None:
@@ -39,7 +37,8 @@ class Watch(QObject):
         self.action.setChecked(bool(folder))
         self._timer.start() if folder else self._timer.stop()
         self._session.watching = bool(folder)
-        self._session.say(f"Watching {folder} for new fields." if folder else "")
+        opens = "" if self._is_open else " It opens with its first picture."
+        self._session.say(f"Watching {folder} for new fields.{opens}" if folder else "")
         self._session.saving_changed.emit()
 
     @property
@@ -52,7 +51,9 @@ class Watch(QObject):
         self._opening = False
 
     def _poll(self) -> None:
-        if self._unscanned and self._session.shown and self.scan(self._unscanned):
+        session = self._session
+        unsettled = session.entry and not (session.shown or session.entry.error)  # the first image chooses the model
+        if self._unscanned and not unsettled and self.scan(self._unscanned):
             self._unscanned = []
         if (watcher := self._watcher) and self._worker.idle and not self._opening:
             self._worker.submit(

@@ -1,19 +1,18 @@
 """Small pieces that the panels share."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from html import escape
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
-from cachetools import LRUCache
-from qtpy.QtCore import QObject, Qt, Signal
-from qtpy.QtGui import QAction, QIcon, QImage, QPixmap
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QAction
 from qtpy.QtWidgets import (
     QBoxLayout,
     QDialog,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QSizePolicy,
     QTextBrowser,
@@ -23,9 +22,9 @@ from qtpy.QtWidgets import (
 from superqt import QElidingLabel
 
 from cystviewer.models.sections import Section, cell_text
-from cystviewer.ui.workers import Worker
 
 Part: TypeAlias = QWidget | QLayout | None
+ALARM = "background: #a31515; color: white; padding: 2px 6px"
 
 
 def _filled(layout: QBoxLayout, parts: Sequence[Part], grows: Part) -> QBoxLayout:
@@ -64,17 +63,31 @@ def tip(text: str) -> str:
     return f"<p>{escape(text)}</p>".replace("\n", "<br>") if text else ""
 
 
-def button(text: str, call: Callable[[], object]) -> QPushButton:
-    widget = QPushButton(text.replace("&", "&&"), autoDefault=False)
+def caption(text: str) -> str:
+    """For a button or a menu, where Qt would take `&` for the mark of a key."""
+    return text.replace("&", "&&")
+
+
+def button(text: str, call: Callable[[], object], about: str = "") -> QPushButton:
+    """A click on it leaves the keyboard where it is."""
+    widget = QPushButton(caption(text), autoDefault=False, toolTip=about, focusPolicy=Qt.FocusPolicy.TabFocus)
     widget.clicked.connect(lambda: call())
+    return widget
+
+
+def menu_button(text: str, menu: QMenu, about: str = "") -> QPushButton:
+    """napari's style leaves its arrow no room."""
+    widget = QPushButton(f"{text}   ", toolTip=about, focusPolicy=Qt.FocusPolicy.NoFocus)
+    widget.setMenu(menu)
     return widget
 
 
 class ElidingLabel(QElidingLabel):
     """One line of plain text that never widens its panel. Its tooltip has all of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, bold: bool = False) -> None:
         super().__init__()
+        self.setStyleSheet("font-weight: bold" if bold else "")
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
@@ -123,6 +136,10 @@ def sections_html(sections: Sequence[Section]) -> str:
     return "".join(parts)
 
 
+def sections_label(sections: Sequence[Section]) -> QLabel:
+    return QLabel(sections_html(sections), wordWrap=True, textFormat=Qt.TextFormat.RichText)
+
+
 def show_sections(parent: QWidget, title: str, sections: Sequence[Section]) -> QDialog:
     dialog, text = QDialog(parent, windowTitle=title), QTextBrowser()
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -131,55 +148,3 @@ def show_sections(parent: QWidget, title: str, sections: Sequence[Section]) -> Q
     dialog.resize(700, 560)
     dialog.show()
     return dialog
-
-
-def pixmap(pixels: np.ndarray) -> QPixmap:
-    """Of 8-bit grey or RGB."""
-    kind = QImage.Format.Format_RGB888 if pixels.ndim == 3 else QImage.Format.Format_Grayscale8
-    data = pixels.tobytes()
-    return QPixmap.fromImage(QImage(data, pixels.shape[1], pixels.shape[0], len(data) // len(pixels), kind).copy())
-
-
-def icon(pixels: np.ndarray) -> QIcon:
-    """Selecting its item does not tint it."""
-    made = QIcon(picture := pixmap(pixels))
-    made.addPixmap(picture, QIcon.Mode.Selected)
-    return made
-
-
-class Pictures(QObject):
-    """Icons that are made in the background for what is in view, and forgotten when there are many."""
-
-    ready = Signal()
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._icons: LRUCache[Hashable, QIcon] = LRUCache(600)
-        self._wanted: dict[Hashable, Callable[[], np.ndarray]] = {}
-        self._worker, self._busy = Worker(self, "pictures"), False
-
-    def get(self, key: Hashable) -> QIcon | None:
-        return self._icons.get(key)
-
-    def forget(self, keys: Iterable[Hashable] = ()) -> None:
-        """These, and all that could not be made."""
-        for key in [*keys, *(key for key, made in list(self._icons.items()) if made.isNull())]:
-            self._icons.pop(key, None)
-
-    def want(self, makers: dict[Any, Callable[[], np.ndarray]]) -> None:
-        """In place of what was wanted before."""
-        self._wanted = {key: make for key, make in makers.items() if key not in self._icons}
-        self._next()
-
-    def _next(self) -> None:
-        if self._wanted and not self._busy:
-            self._busy, key = True, next(iter(self._wanted))
-            self._worker.submit(
-                self._wanted[key], lambda pixels: self._made(key, icon(pixels)), lambda _: self._made(key, QIcon())
-            )
-
-    def _made(self, key: Hashable, made: QIcon) -> None:
-        self._icons[key], self._busy = made, False
-        self._wanted.pop(key, None)
-        self.ready.emit()
-        self._next()

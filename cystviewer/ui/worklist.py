@@ -1,6 +1,5 @@
 """The study's slides and fields, or its patients, studies and series, with their thumbnails and states."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,55 +8,20 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QComboBox, QFormLayout, QTreeWidget, QTreeWidgetItem, QWidget
 
 from cystviewer.analysis.display import thumbnail
-from cystviewer.core.words import counted
-from cystviewer.study.entry import Entry, author_key
-from cystviewer.study.outlining import Outlining
-from cystviewer.study.priorities import Priority, doubt, mistake, ranking
+from cystviewer.study.entry import Entry
+from cystviewer.study.priorities import Priority, ranking
 from cystviewer.study.review import Review
-from cystviewer.study.slides import summarise
-from cystviewer.study.suggestions import failure
+from cystviewer.ui.pictures import Pictures
 from cystviewer.ui.review_actions import ReviewActions
 from cystviewer.ui.session import Session
-from cystviewer.ui.widgets import ActionButton, Pictures, column, label, row, tip
+from cystviewer.ui.widgets import ActionButton, column, label, row, tip
 from cystviewer.ui.workers import Throttle, Worker
+from cystviewer.ui.worklist_rows import FILTERS, RANKINGS, entry_text, slide_text, total_text
 
 THUMBNAIL = 40
 UNFOLDED = 300
 """A study of up to this many scans shows them all at first."""
 KEY, SLIDE = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
-
-
-def _failure(review: Review, entry: Entry) -> str | None:
-    """Another model's failure is of no concern once the chosen one has run."""
-    chosen = entry.models.get(author_key(review.model))
-    return entry.error or chosen.value.error if chosen else failure(entry)
-
-
-FILTERS: dict[str, Callable[[Review, Entry], object]] = {
-    "all": lambda review, entry: True,
-    "not yet reviewed": lambda review, entry: review.state(entry) != "reviewed",
-    "to do": lambda review, entry: review.state(entry) == "to do",
-    "in progress": lambda review, entry: review.state(entry) == "in progress",
-    "reviewed": lambda review, entry: review.state(entry) == "reviewed",
-    "with open suggestions": lambda review, entry: review.suggestions(entry) or review.mask_suggestions(entry),
-    "with boxes": Review.marks,
-    "with segments": lambda review, entry: Outlining(review, entry).outlines,
-    "failed": _failure,
-}
-
-
-def _surest(review: Review, entry: Entry) -> Priority | None:
-    scores = [one.box.score for one in review.suggestions(entry)]
-    scores += [one.segment.score for one in review.mask_suggestions(entry)]
-    best = max((score for score in scores if score is not None), default=None)
-    return None if best is None else Priority(best, f"suggested at {best:.2f}")
-
-
-RANKINGS = {
-    "surest first": (_surest, "The model's surest suggestions that you have not judged"),
-    "most doubtful first": (doubt, "Where the model is least sure. It learns most from your review of these"),
-    "likely mistakes first": (mistake, "Where the model is sure, and contradicts what you marked"),
-}
 
 
 class Worklist(QWidget):
@@ -77,6 +41,7 @@ class Worklist(QWidget):
         self._ranker = Worker(session, "ranking")
         self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=10)
         self.tree.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # names differ at their ends
         self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tree.setStyleSheet(f"QTreeView::item {{ height: {THUMBNAIL + 2}px }}")
         self.total = label()
@@ -97,7 +62,7 @@ class Worklist(QWidget):
         choices.addRow("Sort", self.order)
         column(top, choices, self.tree, self.total, steps, inside=self)
         self.filter.currentIndexChanged.connect(self._rebuild)
-        self.order.currentIndexChanged.connect(self._sort)
+        self.order.currentIndexChanged.connect(lambda: self._sort(from_top=True))
         session.model_task.busy_changed.connect(self._sort_again)
         self.tree.itemExpanded.connect(self._unfold)
         self.tree.itemClicked.connect(self._clicked)
@@ -114,6 +79,7 @@ class Worklist(QWidget):
     def _begin(self) -> None:
         self._ranked = {}
         self._rebuild()
+        self.tree.scrollToTop()
         self._sort_again(busy=False)
 
     def _files_changed(self, entries: list[Entry]) -> None:
@@ -143,7 +109,6 @@ class Worklist(QWidget):
             self._follow()
 
     def set_outlining(self, outlining: bool) -> None:
-        """Pictures that are outlined are no fields, and their folders no slides to sign."""
         if outlining != self._outlining and (review := self._session.review):
             self._outlining, self._session.by_slide = outlining, not (self._ranked or outlining)
             self._refresh([entries[0] for entries in review.study.slides.values()])
@@ -152,7 +117,7 @@ class Worklist(QWidget):
         if not busy and self.order.currentIndex():
             self._sort()
 
-    def _sort(self) -> None:
+    def _sort(self, from_top: bool = False) -> None:
         """A ranking may read masks, so it is made in the background."""
         review, name = self._session.review, self.order.currentText()
 
@@ -160,8 +125,13 @@ class Worklist(QWidget):
             if review and review is self._session.review and name == self.order.currentText():
                 self._ranked = {entry: one for entry, one in ranked.items() if review.study.entries[entry.key] is entry}
                 self._rebuild()
+                first = next((entry for entry in self._ranked if entry in self._listed), None)
+                if from_top and first:
+                    self._session.go(first)
+                    faint = " Lower the threshold to see faint boxes." * (not self._outlining and not first.ref.is_scan)
+                    self._session.say(f"{RANKINGS[name][1]}.{faint}")
                 if name in RANKINGS and not ranked:
-                    self._session.say("There is nothing to sort like that yet. Press Scan all.")
+                    self._session.say(f"No image can be sorted like that yet. {RANKINGS[name][1]}.")
 
         if review and name in RANKINGS:
             self._ranker.submit(partial(ranking, review, RANKINGS[name][0]), done)
@@ -178,45 +148,20 @@ class Worklist(QWidget):
                 self._update_row(review, entry)
         self._session.listed = self._listed
         for slide in {entry.slide for entry in entries} & self._slides.keys():
-            summary, item, first = summarise(review, slide), self._slides[slide], review.study.slides[slide][0]
-            title, seen = summary.title.removeprefix(f"{first.patient}/"), summary.coverage
-            status = f"✓ signed {summary.status}" if summary.signature else summary.status
-            if first.ref.is_scan or (self._outlining and not summary.history):
-                status = f"{'✓ ' * (seen.reviewed == seen.fields)}{seen.reviewed} of {seen.fields} reviewed"
-            item.setText(0, f"{title}\n{_counts(status, summary.counts.total(), 0, summary.open_suggestions)}")
-            item.setToolTip(0, tip(f"{title}: {counted(seen.fields, 'image')}"))
+            _write(item := self._slides[slide], *slide_text(review, slide, self._outlining))
             item.setHidden(self._listed.isdisjoint(review.study.slides[slide]))
             if patient := item.parent():
                 patient.setHidden(all(patient.child(at).isHidden() for at in range(patient.childCount())))
-        study = review.study
-        shown = "" if len(self._listed) == len(study.entries) else f"{len(self._listed):,} of "
-        firsts = [entries[0] for entries in study.slides.values()]
-        whole = f"{counted(len(study.entries), 'field')} on {counted(len(study.slides), 'slide')}"
-        if self._outlining or any(one.ref.is_scan for one in firsts):
-            patients = len({one.patient for one in firsts if one.patient})
-            whole = counted(len(study.entries), "image") + (f" of {counted(patients, 'patient')}" if patients else "")
-        self.total.setText(shown + whole)
+        self.total.setText(total_text(review.study, len(self._listed), self._outlining))
         self._later.ask()
 
     def _update_row(self, review: Review, entry: Entry) -> None:
         if (item := self._rows[entry]).isHidden() == (entry in self._listed):
             item.setHidden(entry not in self._listed)
-        self._unwritten.add(entry) if self._ranked else self._write(review, entry)
-
-    def _write(self, review: Review, entry: Entry) -> None:
-        state, cause, series = review.state(entry), _failure(review, entry), entry.ref.series
-        status = "! failed" if cause else f"✓ {state}" if state == "reviewed" else state
-        title = f"{entry.title} ({len(series.frames)})" if series and len(series.frames) > 1 else entry.title
-        masks = review.mask_suggestions(entry)
-        waiting = len(review.suggestions(entry)) + len(masks)
-        status = _counts(status, len(review.marks(entry)), len(Outlining(review, entry).outlines), waiting)
-        if scores := [one.segment.score for one in masks if one.segment.score is not None]:
-            status += f" {min(scores):.2f}"
-        if self._ranked and entry.slide not in ("", entry.key):
-            title += f" · {review.study.slide_title(entry.slide)}"
-        reason = entry in self._ranked and "✓ " * (state == "reviewed") + self._ranked[entry].reason
-        self._rows[entry].setText(0, f"{title}\n{status if cause or not reason else reason}")
-        self._rows[entry].setToolTip(0, tip(f"{title}\n{cause or status}" + f"\nIn {entry.path}" * bool(series)))
+        if self._ranked:
+            self._unwritten.add(entry)
+        else:
+            _write(item, *entry_text(review, entry, {}))
 
     def _unfold(self, item: QTreeWidgetItem) -> None:
         if (review := self._session.review) and not item.childCount() and item.data(0, SLIDE) is not None:
@@ -241,7 +186,8 @@ class Worklist(QWidget):
     def _follow(self) -> None:
         if entry := self._session.entry:
             for slide, item in self._slides.items():
-                item.setExpanded(slide == entry.slide or (entry.ref.is_scan and item.isExpanded()))
+                stays = item.isExpanded() and self._session.opened.study.slides[slide][0].ref.is_scan
+                item.setExpanded(slide == entry.slide or stays)
             if not self._ranked:
                 self._unfold(self._slides[entry.slide])
             self.tree.setCurrentItem(self._rows[entry])
@@ -253,7 +199,7 @@ class Worklist(QWidget):
         rows = {review.study.entries[item.data(0, KEY)]: item for item in in_view if item and item.data(0, KEY)}
         for entry in self._unwritten.intersection(rows):
             self._unwritten.remove(entry)
-            self._write(review, entry)
+            _write(rows[entry], *entry_text(review, entry, self._ranked))
         for entry in self._pictured.keys() - rows.keys():
             self._pictured.pop(entry).setIcon(0, QIcon())
         for entry, item in rows.items():
@@ -267,11 +213,6 @@ def _thumbnail(entry: Entry) -> np.ndarray:
     return thumbnail(entry.ref.open(), 2 * THUMBNAIL)
 
 
-def _counts(status: str, boxes: int, masks: int, suggestions: int) -> str:
-    parts = [
-        status,
-        boxes and counted(boxes, "box"),
-        masks and counted(masks, "mask"),
-        suggestions and f"{suggestions} ?",
-    ]
-    return " · ".join(str(part) for part in parts if part)
+def _write(item: QTreeWidgetItem, text: str, about: str) -> None:
+    item.setText(0, text)
+    item.setToolTip(0, tip(about))

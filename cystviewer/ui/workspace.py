@@ -3,7 +3,7 @@
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QMessageBox, QWidget
+from qtpy.QtWidgets import QWidget
 
 from cystviewer.ui.box_layer import BoxLayer
 from cystviewer.ui.canvas import Canvas
@@ -13,13 +13,13 @@ from cystviewer.ui.overlay import Overlay
 from cystviewer.ui.overview import Overview
 from cystviewer.ui.pointer import Pointer
 from cystviewer.ui.review_actions import ReviewActions
+from cystviewer.ui.saving import SaveAlarm, may_close
 from cystviewer.ui.segments import Segments
 from cystviewer.ui.session import Session
 from cystviewer.ui.side_view import SideView
 from cystviewer.ui.study_actions import StudyActions
 from cystviewer.ui.tools import Options
 from cystviewer.ui.view_actions import ViewActions
-from cystviewer.ui.widgets import tip
 
 
 class Workspace(QObject):
@@ -31,7 +31,7 @@ class Workspace(QObject):
         self.panel: QWidget | None = None
         """The latest panel. napari makes a new one each time that it is opened."""
         self.session = Session(self)
-        self.missing = MissingFiles(self.session)
+        self.missing, self.alarm = MissingFiles(self.session), SaveAlarm(window, self.session)
         self.canvas = Canvas(viewer, self.session)
         self.boxes = BoxLayer(self.canvas, self.session)
         session, view, options = self.session, self.canvas.view, Options()
@@ -77,7 +77,7 @@ class Workspace(QObject):
         return [qt_viewer.dockLayerControls, qt_viewer.dockLayerList]
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Close and not self._may_close():
+        if event.type() == QEvent.Type.Close and not may_close(self.window, self.session, self.commands.save_elsewhere):
             event.ignore()
             return True
         if event.type() == QEvent.Type.Close:
@@ -86,21 +86,3 @@ class Workspace(QObject):
         elif event.type() == QEvent.Type.Hide and self._closing and not event.spontaneous():
             self.session.close()
         return False
-
-    def _may_close(self) -> bool:
-        buttons = QMessageBox.StandardButton
-        if entry := self.session.unfinished():
-            text = tip(f"An outline on {entry.title} is not accepted yet. Discard it and quit?")
-            answer = QMessageBox.warning(self.window, "Not accepted", text, buttons.Discard | buttons.Cancel)
-            if answer != buttons.Discard:
-                return self.session.may_leave()
-        self.session.mask_task.cancel()
-        while not self.session.save_now():
-            text = "Some of your work could not be saved. Save it in another folder?"
-            answer = QMessageBox.warning(
-                self.window, "Not saved", text, buttons.Save | buttons.Discard | buttons.Cancel
-            )
-            if answer != buttons.Save:
-                return bool(answer == buttons.Discard)
-            self.commands.save_elsewhere()
-        return True

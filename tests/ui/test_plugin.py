@@ -12,6 +12,7 @@ from napari.components import ViewerModel
 from scans import noise, outline, positions, shapes, write_series
 from support import opened, scanned, write_field
 
+from cystviewer import Result
 from cystviewer.ui.layer_data import image_of
 from cystviewer.workflows.exporting import export
 
@@ -84,6 +85,25 @@ def test_a_model_runs_on_any_layer_and_lands_on_it(viewer, qtbot):
     centre = source.data_to_world((39.5, 69.5))
     assert boxes.data_to_world(boxes.data[0].mean(axis=0)) == pytest.approx(centre)
     assert heat.world_to_data(centre) == pytest.approx((3.5, 6.5))
+
+
+def test_a_labels_layer_is_measured_and_shapes_are_prompts(viewer, qtbot, monkeypatch):
+    _, panel = viewer.window.add_plugin_dock_widget("cystviewer", "Run a model on a layer")
+    viewer.add_image(np.zeros((3, 9, 9)), name="another")
+    grid = {"scale": (2, 0.5, 0.5), "translate": (4, 10, 20)}
+    viewer.add_image(np.random.default_rng(0).normal(size=(3, 40, 50)), name="theirs", **grid)
+    (labels := np.zeros((3, 40, 50), np.uint8))[1:, 10:20, 10:30] = 7
+    viewer.add_labels(labels, **grid)
+    viewer.add_shapes([[(6, 14.75, 24.75), (6, 19.75, 34.75)]], shape_type="line")
+    jobs = []
+    for name in ("radiomics", "outline"):
+        panel.chooser.names.setCurrentText(name)
+        monkeypatch.setattr(panel.chooser.model.model, "run", lambda job: jobs.append(job) or Result())
+        panel.run.click()
+        qtbot.waitUntil(lambda: not panel.task.busy, timeout=20_000)
+    (segment,), (box,) = jobs[0].segments, jobs[1].prompts
+    assert jobs[0].image.name == "theirs" and segment.label == "label 7" and np.array_equal(segment.mask, labels > 0)
+    assert (box.frame, box.corners) == (1, (10, 10, 30, 20))
 
 
 def test_a_plugin_may_import_timm_after_the_viewer_has_opened():

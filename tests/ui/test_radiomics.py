@@ -47,6 +47,10 @@ def test_the_table_follows_edits_and_gives_a_rim_a_map_and_a_file(launch, tmp_pa
     ui.until(lambda: CONTRAST in ui.viewer.layers)
     drawn = np.isfinite(ui.viewer.layers[CONTRAST].data)
     assert drawn[edited.on_frame(ui.space.canvas.view.frame)].all() and drawn.mean() < 0.05
+    assert ui.space.canvas.view.maps == [CONTRAST]
+    ui.drag((192, 170), (192, 240))
+    ui.until(lambda: CONTRAST not in ui.viewer.layers and not ui.space.canvas.view.maps)
+    ui.press("Ctrl+Z")
     ui.settle()
 
     ui.space.commands.exchange.table(tmp_path / "t.csv", ui.panel.models.chooser.model, {})

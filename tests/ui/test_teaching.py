@@ -5,6 +5,7 @@ import shutil
 import looks
 import numpy as np
 import pytest
+from PIL import Image as Pillow
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent
 from qtpy.QtTest import QTest
@@ -71,7 +72,26 @@ def test_a_slowly_written_field_joins_the_list_and_is_scanned_once(launch, tmp_p
     ui.qtbot.wait(2200)
     assert runs == ["new.png"] and ui.panel.worklist.total.text() == "2 fields on 2 slides"
     ui.panel.worklist.order.setCurrentText("most doubtful first")
-    ui.until(lambda: ui.session.order[0].name == "new.png")
+    ui.until(lambda: ui.session.entry.name == "new.png")
+    row = ui.panel.worklist.tree.topLevelItem
+    assert [row(at).text(0).split("\n")[0] for at in (0, 1)] == ["new.png · s2", "f1.png · s1"]
+
+    def brightness():
+        return not row(0).icon(0).isNull() and row(0).icon(0).pixmap(40).toImage().pixelColor(30, 20).value()
+
+    ui.until(lambda: brightness() > 200)
+    Pillow.new("RGB", (200, 150), (150, 150, 150)).save(tmp_path / "study/s2/new.png")
+    ui.until(lambda: brightness() == 150)
+
+
+def test_a_watch_scans_although_the_first_file_is_broken(launch, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("cystviewer.workflows.watching.QUIET_SECONDS", 0.1)
+    ui = launch(folder)
+    write_field(tmp_path / "camera/b.png", [(20, 30, 0.9)])
+    (tmp_path / "camera/a.png").write_bytes(b"junk")
+    ui.space.commands.watch.start(tmp_path / "camera")
+    ui.until(lambda: (entry := ui.review.study.entries.get("b.png")) and latest_run(entry, ui.session.model))
+    assert ui.session.entry.key == "b.png"
 
 
 def test_a_whole_slide_shows_by_the_screenful_and_remembers_what_was_seen(launch, tmp_path):
@@ -82,6 +102,8 @@ def test_a_whole_slide_shows_by_the_screenful_and_remembers_what_was_seen(launch
     assert overview.isVisible() and overview.share == 0 and layer.data_level > 0
     ui.press("F5")
     assert len(ui.review.queue("a.tif")) == len(truth)
+    ui.viewer.reset_view()
+    ui.until(lambda: min(ui.layer.edge_width) * ui.layer.scale[0] * ui.viewer.scene.camera.zoom > 1)
     ui.press("J")
     assert ui.viewer.scene.camera.center[-1] == pytest.approx(
         ui.session.selected[1].box.centre[0] * layer.scale[1], abs=1

@@ -1,4 +1,4 @@
-import errno
+import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from napari.utils.shortcuts import default_shortcuts
 from PIL import Image as Pillow
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QAction, QDesktopServices, QDragEnterEvent, QDropEvent, QKeySequence
-from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QLabel, QWidget
 from support import boxes_of, draw, opened, spot, write_field
 from toy_models import Everything, Spots
 
@@ -49,7 +49,7 @@ def test_open_scan_accept_reject_draw_undo_sign_close_and_reopen(launch, folder,
     dialog.results["positive"].click()
     dialog.confirm.click()
     ui.settle()
-    assert ui.session.entry.slide == "s2" and ui.panel.status.saved.text() == "✓ Saved"
+    assert ui.session.entry.slide == "s2" and ui.panel.status.banner.state.text() == "✓ Saved"
     drawn = boxes_of(ui.review, KEY)
     ui.close()
 
@@ -164,13 +164,14 @@ def test_a_failing_model_and_a_broken_file_are_plain_messages(launch, folder):
     assert "Scanned 3 images, 1 failed" in ui.message and "smaller pieces" in ui.message
     ui.press("PgDown")
     assert "is not a DICOM" in ui.viewer.canvas.overlays.text.text and ui.texts() == []
+    assert ui.panel.worklist.tree.currentItem().text(0) == "f2.png\n! cannot be opened"
     ui.panel.worklist.filter.setCurrentText("failed")
     assert ui.panel.worklist.total.text() == "1 of 4 fields on 2 slides"
     ui.panel.models.chooser.names.setCurrentText("broken (does not load)")
     assert "no_such_module" in ui.panel.models.chooser.summary.text() and not ui.panel.models.scan_all.isEnabled()
 
 
-def test_threshold_heatmap_filter_and_gallery_click(launch, folder):
+def test_threshold_heatmap_filter_and_gallery_click(launch, folder, qtlog):
     ui = launch(folder)
     ui.press("F5", "H")
     ui.until(lambda: "heatmap" in ui.viewer.layers)
@@ -186,6 +187,7 @@ def test_threshold_heatmap_filter_and_gallery_click(launch, folder):
     ui.press("PgDown")
     assert ui.session.entry.key == "s2/f1.png"
     ui.until(lambda: not ui.panel.worklist.tree.currentItem().icon(0).isNull())
+    assert not [one.message for one in qtlog.records if "QSortFilterProxyModel" in one.message]
 
 
 def test_calibrating_by_a_drawn_line_and_using_it_again(launch, folder):
@@ -235,28 +237,6 @@ def test_import_is_undoable_and_export_writes(launch, folder, tmp_path):
     assert "Exported 1 box on 1 image" in ui.message and (tmp_path / "out/Annotations/s1/f1.xml").exists()
     ui.press("Ctrl+Z")
     assert ui.review.state(ui.session.entry) == "to do"
-
-
-def test_a_failed_save_shows_at_once_and_offers_another_place(launch, folder, tmp_path, monkeypatch):
-    ui, replace, stick = launch(folder), Path.replace, tmp_path / "stick"
-
-    def full(source, target):
-        if not target.is_relative_to(stick) and target.name != "preferences.json":
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", full)
-    ui.press("N")
-    ui.drag((100, 100), (130, 130))
-    ui.until(lambda: ui.panel.status.saved.text() == "NOT SAVED")
-    assert ui.panel.status.banner.isVisible() and "No space" in ui.panel.status.warning.text()
-    monkeypatch.setattr(QMessageBox, "warning", lambda *_: QMessageBox.StandardButton.Cancel)
-    ui.window.close()
-    assert ui.window.isVisible()
-    monkeypatch.setattr(QMessageBox, "warning", lambda *_: QMessageBox.StandardButton.Save)
-    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(stick))
-    ui.close()
-    assert len(boxes_of(opened(folder), KEY)) == 1
 
 
 def test_each_kind_of_image_in_turn_and_boxes_on_a_frame(launch, tmp_path):
@@ -339,6 +319,28 @@ def test_it_fits_a_laptop_its_keys_are_free_and_a_drop_opens(launch, folder, tmp
         QApplication.sendEvent(ui.native, event)
     ui.settle()
     assert ui.session.entry.key == "x.png"
+
+
+def test_names_that_look_like_markup_stay_text(launch, tmp_path, monkeypatch):
+    name = "<b>&x"
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_: (name, True))
+    write_field(tmp_path / "study/f.png", [(20, 30, 0.9)])
+    if os.name == "posix":  # Windows allows no such names
+        write_field(tmp_path / f"study/{name}/{name}.png", [(20, 30, 0.9)])
+    ui = launch(tmp_path / "study", name)
+    ui.press("F5", "N")
+    ui.drag((100, 100), (130, 130))
+    ui.panel.annotate.labels.activated.emit(ui.panel.annotate.labels.count() - 1)
+    ui.session.report(name)
+    ui.press("Q")
+    assert name in ui.texts() and ui.dialog(SignDialog).confirm.text() == "Sign as <b>&&x"
+    labels = [one for one in ui.window.findChildren(QLabel) if name in one.text()]
+    assert labels and {one.textFormat() for one in labels} == {Qt.TextFormat.PlainText}
+    rows = ui.panel.worklist.tree.findItems("", Qt.MatchFlag.MatchContains | Qt.MatchFlag.MatchRecursive)
+    cells = map(ui.panel.gallery.list.item, range(ui.panel.gallery.list.count()))
+    tips = [one.toolTip() for one in (*ui.window.findChildren(QWidget), *cells)] + [one.toolTip(0) for one in rows]
+    assert not any(name in one for one in tips) and sum("&lt;b&gt;&amp;x" in one for one in tips) >= 2
+    ui.dialog(SignDialog).reject()
 
 
 def test_another_reader_starts_from_her_own_work(launch, folder):
