@@ -1,5 +1,6 @@
 """How well two outlines, two sets of answers or two sets of measurements agree."""
 
+import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -40,23 +41,22 @@ def hausdorff95(a: Segment, b: Segment, image: Image) -> float | None:
     if not (a.crop.size and b.crop.size):
         return None
     first, second = (_edge_points(one, image) for one in (a, b))
-    return max(float(np.percentile(KDTree(to).query(of)[0], 95)) for of, to in ((first, second), (second, first)))
+    each_way = (
+        KDTree(to, leafsize=32, compact_nodes=False, balanced_tree=False).query(of, workers=-1)[0]
+        for of, to in ((first, second), (second, first))
+    )
+    return max(float(np.percentile(distances, 95)) for distances in each_way)
 
 
 def _edge_points(segment: Segment, image: Image) -> np.ndarray:
     """The voxels with a face on the outside. Where frames are no volume, only faces within a frame count."""
     size = voxel_size(image)
     solid = image.shape[0] > 1 and np.isfinite(size[0])
-    padded, inner = np.pad(segment.crop, 1), segment.crop.copy()
-    for axis in range(0 if solid else 1, 3):
-        for step in (-1, 1):
-            inner &= padded[
-                tuple(
-                    slice(1 + step * (one == axis), length + 1 + step * (one == axis))
-                    for one, length in enumerate(inner.shape)
-                )
-            ]
-    points = np.argwhere(segment.crop & ~inner) + segment.origin
+    padded = np.pad(segment.crop, 1)
+    inner = padded.copy()
+    for axis, step in itertools.product(range(0 if solid else 1, 3), (-1, 1)):
+        inner &= np.roll(padded, step, axis)
+    points = np.column_stack(np.unravel_index(np.flatnonzero(padded ^ inner), padded.shape)) + segment.origin - 1
     return image.geometry.to_patient(points) if image.geometry else points * np.where(np.isfinite(size), size, 0)
 
 

@@ -65,6 +65,8 @@ def frame_corners(geometry: Geometry, frame: int, row: int = 0, col: int = 0) ->
 
 def moved(segment: Segment, source: Geometry, target: Geometry, shape: tuple[int, ...]) -> Segment:
     """The segment on another grid: the voxels whose centres lie in it."""
+    if shifted := on_same_voxels(segment, source, target, shape):
+        return shifted
     first, top, left = segment.origin
     cropped = replace(source, origins=source.origins + top * source.row_step + left * source.col_step)
 
@@ -83,12 +85,27 @@ def moved(segment: Segment, source: Geometry, target: Geometry, shape: tuple[int
     return replace(segment, crop=whole.crop, origin=whole.origin, shape=whole.shape)
 
 
+def on_same_voxels(segment: Segment, source: Geometry, target: Geometry, shape: tuple[int, ...]) -> Segment | None:
+    """As `moved`, where the two grids differ around the segment by whole voxels alone."""
+    origin = target.to_index(source.to_patient(segment.origin)).round().astype(int)
+    corners = _corners(segment.extent)
+    apart = source.to_patient(corners) - target.to_patient(corners + origin - segment.origin)
+    if np.abs(apart).max() > 0.01 * min(target.usual_gap, *np.linalg.norm([target.row_step, target.col_step], axis=1)):
+        return None
+    found = Segment.at(segment.label, segment.crop, origin.tolist(), shape, shared=True)
+    return replace(segment, crop=found.crop, origin=found.origin, shape=found.shape)
+
+
+def _corners(extent: Extent) -> np.ndarray:
+    """On each frame, of an extent with a margin of one voxel."""
+    frames, rows, cols = extent
+    steps = range(frames.start - 1, frames.stop + 1)
+    return np.array(list(itertools.product(steps, (rows.start - 1, rows.stop), (cols.start - 1, cols.stop))))
+
+
 def _reach(extent: Extent, source: Geometry, target: Geometry, shape: tuple[int, ...]) -> Extent:
     """The part of the target that an extent of the source can touch."""
-    frames, rows, cols = extent
-    steps = np.arange(frames.start - 1, frames.stop + 1)
-    corners = list(itertools.product(steps, (rows.start - 1, rows.stop), (cols.start - 1, cols.stop)))
-    indices = target.to_index(source.to_patient(corners))
+    indices = target.to_index(source.to_patient(_corners(extent)))
     starts = np.clip(np.floor(indices.min(axis=0)), 0, shape[:3]).astype(int)
     stops = np.clip(np.ceil(indices.max(axis=0)) + 1, 0, shape[:3]).astype(int)
     return tuple(slice(*side) for side in zip(starts.tolist(), stops.tolist(), strict=True))

@@ -8,7 +8,7 @@ from scans import AXIAL, OBLIQUE, SAGITTAL, positions
 
 from cystviewer import Image, Segment
 from cystviewer.analysis.planes import planes_of, reader_of
-from cystviewer.analysis.resampling import moved, upright
+from cystviewer.analysis.resampling import moved, on_same_voxels, upright
 from cystviewer.core import Geometry
 
 SHAPE = (5, 7, 9)
@@ -70,3 +70,13 @@ def test_an_upright_copy_keeps_a_mask_with_its_values_and_gives_it_back(image, s
 def test_patient_positions_lead_back_to_their_voxels(image):
     voxels = np.array(list(itertools.product(range(5), (0, 3.25), (8, -2))))
     assert image.geometry.to_index(image.geometry.to_patient(voxels)) == pytest.approx(voxels, abs=1e-6)
+
+
+@given(stacks, st.integers(0, 3), st.integers(-8, 8), st.integers(-8, 8), st.sampled_from([0, 0.3]))
+def test_a_grid_that_is_shifted_by_whole_voxels_takes_a_mask_as_it_is(image, first, down, across, part):
+    own, mask = image.geometry, Segment.from_mask("a", NUMBERED % 3 > 0)
+    origins = own.origins + (down + part) * own.row_step + across * own.col_step
+    other, shape = Geometry(origins[first:], own.row_step, own.col_step), (5 - first, 7, 9)
+    expected = mask.read((slice(first, 5), slice(down, down + 7), slice(across, across + 9)))
+    assert np.array_equal(moved(mask, own, other, shape).mask, expected)
+    assert first or bool(on_same_voxels(mask, own, other, shape)) == (not part)
