@@ -1,4 +1,4 @@
-"""Any order of edits, undo, model runs, outages and reopening, against plain sets and dicts."""
+"""Any order of edits, undo, model runs, outages, a second window and reopening, against plain sets and dicts."""
 
 import os
 import shutil
@@ -52,12 +52,8 @@ class Reading(RuleBasedStateMachine):
         (self.folder / "s").mkdir(parents=True)
         for at, key in enumerate(KEYS):
             tifffile.imwrite(self.folder / key, np.full(SHAPE, at, np.uint8))
-        self.work, self.runs, self.signed, self.signatures = (
-            dict.fromkeys(KEYS, Work()),
-            dict.fromkeys(KEYS, ()),
-            None,
-            0,
-        )
+        self.work, self.runs = dict.fromkeys(KEYS, Work()), dict.fromkeys(KEYS, ())
+        self.signed, self.signatures = None, 0
         self.open()
 
     def teardown(self):
@@ -110,6 +106,17 @@ class Reading(RuleBasedStateMachine):
         )
         boxes = self.work[key].boxes | ({(place, "spots", False)} if accepted else set())
         self.expect(key, boxes=boxes, verdicts=self.work[key].verdicts | {(place, score, accepted)})
+
+    @precondition(lambda self: any(map(self.open_in, KEYS)))
+    @rule(data=st.data(), place=places)
+    def correct_a_suggestion(self, data, place):
+        key, (old, score) = data.draw(st.sampled_from(sorted((k, one) for k in KEYS for one in self.open_in(k))))
+        (suggestion,) = (one for one in self.review.suggestions(self.entries[key]) if one.box.corners == old)
+        self.review.edit(self.entries[key], {suggestion: Box(*place, label="egg")})
+        work = self.work[key]
+        self.expect(
+            key, boxes=work.boxes | {(place, "spots", place != old)}, verdicts=work.verdicts | {(old, score, True)}
+        )
 
     @rule(key=keys, label=labels, block=blocks, erase=st.sampled_from([False, False, True]))
     def paint(self, key, label, block, erase):
@@ -171,6 +178,27 @@ class Reading(RuleBasedStateMachine):
     @rule()
     def save(self):
         assert self.review.study.autosave.retry() and (self.away or not self.review.study.autosave.waiting)
+        if not self.away:
+            shutil.rmtree(self.review.study.home.store.spare, ignore_errors=True)
+
+    @rule(key=keys, label=labels, block=blocks)
+    def paint_through_an_outage(self, key, label, block):
+        if not self.away:
+            self.the_share_goes_or_returns()
+        self.paint(key, label, block, False)
+        self.the_share_goes_or_returns()
+        self.save()
+
+    @precondition(lambda self: self.corners() and not self.away)
+    @rule(data=st.data(), place=st.none() | places)
+    def edit_in_a_window_that_missed_anothers_edit(self, data, place):
+        stale = self.review, self.entries
+        self.open()
+        for key in KEYS:
+            self.answer(key, not self.work[key].wall)
+        self.review, self.entries = stale
+        self.move_or_delete(data, place)
+        self.open()
 
     @rule(closing=st.booleans())
     def reopen(self, closing):
@@ -221,5 +249,5 @@ def work_of(own):
 
 TestReading = Reading.TestCase
 TestReading.settings = settings(
-    max_examples=500 if os.environ.get("CYSTVIEWER_LONG_TESTS") else 15, stateful_step_count=30
+    max_examples=500 if os.environ.get("CYSTVIEWER_LONG_TESTS") else 25, stateful_step_count=30
 )
