@@ -61,6 +61,7 @@ from cystviewer_radiomics.study.sources import read_columns
 HUNG_SECONDS, SLOW_CPU_SECONDS, MOST_MEMORY = 25, 10, 2**30
 """A case takes milliseconds and the limits are lowered to 64 MiB, so these catch only work that nothing bounds."""
 SHAPE = (3, 21, 27)
+TILE_CODECS = ("jpeg", "jpeg2000", "jpegxl", "jpegxr", "lerc", "lzma", "png", "webp", "zstd")
 NUMBERS = (0, 1, -1, 2, 3, 7, 255, 256, 4096, 32767, 65535, 99_999, 10**7, 2**31 - 1, 2**32 - 1, 10**30)
 FRACTIONS = (0.5, 1e-30, 1e-300, 1e30, 1e308, -1e308, math.nan, math.inf)
 WORDS = ("", " ", "x", "\0", "é", "=1+1", "../../x", "/", "C:\\x", "1,5", "(" * 50_000, "a/" * 30_000, "9" * 5_000)
@@ -272,10 +273,15 @@ def pictures():
         ("palette", grey, {"compression": "packbits", "colormap": np.tile(np.arange(256, dtype="u2"), (3, 1))}),
         ("imagej", stack, {"imagej": True, "metadata": {"unit": "um", "spacing": 2, "axes": "ZYX"}}),
         ("ome", stack, {"ome": True, "metadata": {"axes": "ZYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}}),
-        *((one, rgb, {"compression": one, "tile": (16, 16)}) for one in ("jpeg", "jpeg2000", "zstd", "webp", "jpegxl")),
+        ("12-bit", grey.astype("u2"), {"bitspersample": 12}),
+        *((one, rgb, {"compression": one, "tile": (16, 16)}) for one in TILE_CODECS),
     ]:
         ways = (in_tiff, in_tiff, in_stream) if name in ("jpeg", "jpeg2000") else (in_tiff, in_tiff)
         yield f"tiff-{name}", {"a.tif": saved(tifffile.imwrite, pixels, **options)}, ways, read_images
+    with tifffile.TiffWriter(pyramid := io.BytesIO()) as writer:
+        writer.write(rgb, tile=(16, 16), subifds=1, compression="zlib", metadata=None)
+        writer.write(rgb[::2, ::2], tile=(16, 16), subfiletype=1, compression="zlib", metadata=None)
+    yield "tiff-pyramid", {"a.tif": pyramid.getvalue()}, (in_tiff,), read_images
     fax = saved(picture.convert("1").save, "TIFF", compression="group4")
     yield "tiff-fax", {"a.tif": fax}, (in_tiff,), read_images
     for name, options in {"jpeg": {"exif": picture.getexif()}, "jpeg-progressive": {"progressive": True}}.items():
@@ -304,6 +310,22 @@ def scans_and_masks(root):
         yield f"dicom-{syntax.keyword}", {"a.dcm": data}, ways, read_images
     scans.write_ultrasound(root / "a.dcm", 2, uid.JPEGBaseline8Bit, SOPInstanceUID="1.2", SeriesInstanceUID="1.3")
     yield "dicom-ultrasound", {"a.dcm": (root / "a.dcm").read_bytes()}, (in_dicom,) * 3, read_images
+    colours = {f"{one}PaletteColorLookupTableDescriptor": [256, 0, 16] for one in ("Red", "Green", "Blue")}
+    colours |= {key.replace("Descriptor", "Data"): bytes(range(256)) * 2 for key in colours}
+    groups = [
+        item(PlanePositionSequence=[item(ImagePositionPatient=[0, 0, at])], MREchoSequence=[item(EffectiveEchoTime=5)])
+        for at in range(3)
+    ]
+    shared = item(
+        PlaneOrientationSequence=[item(ImageOrientationPatient=list(scans.AXIAL))],
+        PixelMeasuresSequence=[item(PixelSpacing=[1, 2], SliceThickness=1)],
+    )
+    for name, tags in {
+        "palette": colours | {"PhotometricInterpretation": "PALETTE COLOR"},
+        "enhanced": {"PerFrameFunctionalGroupsSequence": groups, "SharedFunctionalGroupsSequence": [shared]},
+    }.items():
+        scans.write_file(root / "a.dcm", values.astype(np.uint8), SOPInstanceUID="1.2", SeriesInstanceUID="1.3", **tags)
+        yield f"dicom-{name}", {"a.dcm": (root / "a.dcm").read_bytes()}, (in_dicom,) * 3, read_images
 
     segments = [Segment.from_mask(*one) for one in scans.shapes(SHAPE).items()]
     labels, on_ct = segments[0].mask.astype(np.uint8), partial(read_mask, ct)
@@ -363,6 +385,10 @@ def texts(root):
     }
     for (name, data), way in zip(yolo.items(), (wordwise, in_yaml, wordwise), strict=True):
         yield f"yolo-{Path(name).name}", {name: data} | yolo | {"images/a.png": picture}, (way,) * 3, into_study
+    classes = {"classes.txt": b"egg\nbubble\n", "a.txt": yolo["labels/a.txt"], "a.png": picture}
+    yield "yolo-classes", classes, (wordwise,), into_study
+    nnunet = {"dataset.json": b'{"labels": {"background": 0, "ovary": 1}}', "labelsTr/a.png": picture}
+    yield "nnunet", nnunet, (in_json,) * 3, into_study
     boxes = b"image,label,x0,y0,x1,y1,frame,score,image_width,image_height\na.png,egg,2,2,9,9,0,0.5,27,21\n"
     yield "box-table", {"a.csv": boxes}, (wordwise,) * 3, into_study
     listed = {"list.csv": b"image,mask,Label,patient\na.png,m.png,1,p1\n", "a.png": picture, "m.png": picture}

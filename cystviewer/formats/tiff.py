@@ -72,7 +72,7 @@ class TiffSource:
                 stored = self._arranged(series.asarray(), series.axes)[:, down, across]
             else:
                 stored = np.concatenate([self._read_part(series, frame, down, across) for frame in wanted])
-        return self.orientation.upright(self._values(stored)[..., :channels])
+            return self.orientation.upright(self._values(stored)[..., :channels])
 
     def _read_part(self, series: tifffile.TiffPageSeries, frame: int, down: slice, across: slice) -> np.ndarray:
         import zarr
@@ -105,6 +105,8 @@ class TiffSource:
 
 def _palette(colormap: np.ndarray) -> np.ndarray:
     """The standard has 16-bit entries; some writers store 8-bit ones."""
+    if colormap.ndim != 2:
+        raise ValueError("its palette is not of red, green and blue")
     return (colormap.T >> 8 if colormap.max() > 255 else colormap.T).astype(np.uint8)
 
 

@@ -92,7 +92,7 @@ def _nnunet_named(segment: Segment, path: Path) -> Segment:
     if path.parent.name.lower() != _NNUNET_MASKS.lower() or not (index := find(path.parents[1], _NNUNET)).is_file():
         return segment
     with blaming(index, "is not a valid nnU-Net description"):
-        listed = {key.lower(): value for key, value in read_json(index, lower=False).items()}["labels"]
-        names = listed if all(map(str.isdigit, listed)) else {str(value): name for name, value in listed.items()}
+        listed = {key.lower(): value for key, value in read_json(index, lower=False).items()}["labels"].items()
+        names = dict(one if one[0].isdigit() and isinstance(one[1], str) else (str(one[1]), one[0]) for one in listed)
     value = re.sub(rf"^{UNNAMED} ?", "", segment.label) or "1"
     return replace(segment, label=label_of(names.get(value), segment.label))

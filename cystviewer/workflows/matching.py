@@ -23,6 +23,7 @@ from cystviewer.study.study import Study
 UNNAMED = "mask"
 """The label of a mask whose file is named after its image."""
 OVERLAPS, ON_ITS_GRID = 1, 2
+_SIBLINGS_FROM = 0.7
 _FRAME = re.compile(r"(.+)(?:@|(?<=image\d{4})_frame)(\d+)")
 
 
@@ -61,6 +62,23 @@ class Matcher:
         found = defaultdict(list)
         for entry in self._study.entries.values():
             found[case_name(entry.name)].append(entry)
+        return found
+
+    @cached_property
+    def _in_folder(self) -> dict[str, list[Entry]]:
+        """By the folder's own name."""
+        found = defaultdict(list)
+        for entry in self._study.entries.values():
+            found[entry.ref.place.parent.name].append(entry)
+        return found
+
+    @cached_property
+    def _grids(self) -> list[tuple[Entry, Geometry, tuple[int, ...]]]:
+        found: list[tuple[Entry, Geometry, tuple[int, ...]]] = []
+        for entry in self._study.entries.values():
+            with suppress(FileError):
+                if entry.ref.is_scan and (image := entry.ref.open()).geometry:
+                    found.append((entry, image.geometry, image.shape))
         return found
 
     def named(self, name: str) -> Entry:
@@ -111,23 +129,20 @@ class Matcher:
 
     def _by_folder(self, mask: Path, bare: bool) -> list[Entry]:
         """The image that its folder is named after. A `bare` name such as `mask` means the image in its folder."""
-        folder, entries = mask.resolve().parent, self._study.entries.values()
-        if bare and (
-            beside := [one for one in entries if one.ref.place.parent == folder and one.path != mask.resolve()]
-        ):
+        mask = mask.resolve()
+        alike = self._in_folder.get(mask.parent.name, []) if bare else []
+        if beside := [one for one in alike if one.ref.place.parent == mask.parent and one.path != mask]:
             return beside
         with suppress(LookupError):
-            return [self._study.entries[self._index.find(folder.as_posix())[0]]]
-        return [one for one in entries if one.ref.place.parent.name == folder.name] if bare else []
+            return [self._study.entries[self._index.find(mask.parent.as_posix())[0]]]
+        return alike
 
     def _by_position(self, file: MaskFile, name: str, alone: bool) -> list[Entry]:
         """Two patients lie at much the same place in a scanner, so `case7` is never put on `case1` by position."""
         fits = defaultdict(list)
-        for entry in self._study.entries.values() if file.geometry or file.space else ():
-            sibling = difflib.SequenceMatcher(None, case_name(name), case_name(entry.name)).ratio() > 0.7
-            with suppress(FileError):
-                if entry.ref.is_scan and not sibling and (geometry := (image := entry.ref.open()).geometry):
-                    fits[_fit(file, geometry, image.shape)].append(entry)
+        for entry, geometry, shape in self._grids if file.geometry or file.space else ():
+            if difflib.SequenceMatcher(None, case_name(name), case_name(entry.name)).ratio() <= _SIBLINGS_FROM:
+                fits[_fit(file, geometry, shape)].append(entry)
         best = max(fits, default=0)
         return fits[best] if best >= (OVERLAPS if alone else ON_ITS_GRID) else []
 

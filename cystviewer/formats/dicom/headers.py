@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 from pydicom import uid
-from pydicom.filereader import read_partial
 
 from cystviewer.core import FileError
 from cystviewer.core.errors import blaming
-from cystviewer.formats.dicom.tags import Tags, check_deflated, tag
+from cystviewer.formats.dicom.parsing import read_header
+from cystviewer.formats.dicom.tags import Tags, tag
 from cystviewer.formats.limits import COORDINATE, FRAMES, check_count, check_read
 
 PIXEL_TAGS = {tag(keyword): keyword for keyword in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")}
@@ -108,14 +108,9 @@ def read_frames(path: Path) -> list[Frame]:
         return keyword is not None
 
     with blaming(path, "is a damaged DICOM file"), path.open("rb") as stream:
-        check_deflated(path, stream)
-        dataset = read_partial(stream, at_pixels, force=True)
-        tags, meta = Tags(dataset), Tags(dataset.file_meta)
+        meta, tags, syntax = read_header(path, stream, at_pixels)
         sop_class = tags.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID")
         _refuse_other_objects(path, sop_class, tags, bool(found))
-        implicit, little = dataset.original_encoding
-        plain = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-        syntax = meta.text("TransferSyntaxUID") or (plain if little else uid.ExplicitVRBigEndian)
         layout = _layout(path, tags, syntax, *found[-1])
         return _frames(path, tags, layout, stream.tell() + (12 if layout.pixel_vr else 8), sop_class)
 

@@ -18,7 +18,7 @@ from cystviewer.core import FileError, Region
 from cystviewer.core.errors import blaming
 from cystviewer.formats.codestreams import check_stream
 from cystviewer.formats.dicom.headers import File, Frame, Layout
-from cystviewer.formats.dicom.tags import read_dataset
+from cystviewer.formats.dicom.parsing import read_dataset
 from cystviewer.formats.limits import check_read
 
 T = TypeVar("T")

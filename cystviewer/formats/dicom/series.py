@@ -14,6 +14,7 @@ from pydicom import uid
 from cystviewer.core import FileError, Geometry, Image
 from cystviewer.core.errors import blaming
 from cystviewer.formats.dicom.headers import Exam, Frame, read_frames
+from cystviewer.formats.dicom.parsing import read_tags
 from cystviewer.formats.dicom.pixels import DicomSource
 from cystviewer.formats.dicom.stacking import common_folder, is_placed, stacks
 from cystviewer.formats.dicom.tags import Tags
@@ -124,7 +125,7 @@ class Series:
 
     def header(self) -> Tags:
         with blaming(path := self.frames[0].file.path, "is a damaged DICOM file"):
-            return Tags.read(path)
+            return read_tags(path)
 
 
 def series_of(image: Image) -> Series | None:

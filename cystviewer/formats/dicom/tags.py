@@ -1,20 +1,16 @@
 """Reading a data set's values, quickly and whatever an anonymiser has left in them."""
 
+import copy
 import struct
-import zlib
+from collections.abc import Iterable
 from functools import cache, lru_cache
-from io import BufferedReader
-from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, dcmread, filereader, uid
 from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR, tag_for_keyword
-from pydicom.dataelem import RawDataElement
+from pydicom.dataelem import DataElement, RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
 from pydicom.valuerep import TEXT_VR_DELIMS
-
-from cystviewer.formats import limits
 
 _BINARY = {"US": "H", "SS": "h", "UL": "L", "SL": "l", "FD": "d", "FL": "f"}
 _LARGEST = 1e15
@@ -42,37 +38,14 @@ def tag(keyword: str) -> int:
     return found
 
 
-def read_dataset(path: Path, pixels: bool) -> Dataset:
-    with path.open("rb") as stream:
-        check_deflated(path, stream)
-        return dcmread(stream, force=True, stop_before_pixels=not pixels)
-
-
-def check_deflated(path: Path, stream: BufferedReader) -> None:
-    """pydicom inflates such a file whole, whatever its size."""
-    if uid.DeflatedExplicitVRLittleEndian.encode() not in stream.peek():
-        return
-    filereader.read_preamble(stream, force=True)
-    meta = filereader.read_dataset(stream, False, True, stop_when=lambda key, *_: key.group != 2)
-    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-        for part in iter(lambda: stream.read(2**14), b""):
-            limits.check_bytes(path, size := size + len(inflater.decompress(part)))
-    stream.seek(0)
-
-
 class Tags:
     """A missing or invalid value is empty. Raw bytes are read here, as pydicom's conversion is many times slower."""
 
-    def __init__(self, dataset: Dataset, parent: "Tags | None" = None) -> None:
-        self._dataset, self._parent = dataset, parent
-        self._elements: dict[int, Any] = {int(key): element for key, element in dataset.items()}
-        self._character_set: str = parent._character_set if parent else ""
-        self._character_set = self.text("SpecificCharacterSet") or self._character_set
-
-    @classmethod
-    def read(cls, path: Path) -> "Tags":
-        return cls(read_dataset(path, pixels=False))
+    def __init__(self, elements: Iterable[DataElement | RawDataElement], character_set: str = "") -> None:
+        """`character_set` is that of the data set around this one."""
+        self._elements: dict[int, Any] = {int(element.tag): element for element in elements}
+        self._character_set = character_set
+        self._character_set = self.text("SpecificCharacterSet") or character_set
 
     def __contains__(self, keyword: str) -> bool:
         return tag(keyword) in self._elements
@@ -104,9 +77,11 @@ class Tags:
 
     def items(self, keyword: str) -> list["Tags"]:
         """Of a sequence."""
-        if keyword in self and tag(keyword) not in self._dataset and self._parent:
-            return self._parent.items(keyword)
-        return [Tags(item, self) for item in self._dataset[tag(keyword)].value or ()] if keyword in self else []
+        if (element := self._elements.get(tag(keyword))) is None:
+            return []
+        if isinstance(element, RawDataElement):
+            element = self._elements[tag(keyword)] = convert_raw_data_element(element)
+        return [Tags(item.values(), self._character_set) for item in element.value or ()]
 
     def frames(self) -> list["Tags"]:
         """For each frame of an enhanced object: these tags, under its shared and its own functional groups."""
@@ -116,11 +91,10 @@ class Tags:
         return [shared._under(groups) for groups in self.items("PerFrameFunctionalGroupsSequence")] or [shared]
 
     def _under(self, groups: "Tags") -> "Tags":
-        dataset = Dataset()
+        merged = copy.copy(self)
+        merged._elements = self._elements.copy()
         for item in (item for name in _GROUPS for item in groups.items(name)[:1]):
-            dataset._dict.update(item._dataset.items())  # assigning would convert each value
-        merged = Tags(dataset, self)
-        merged._elements = self._elements | merged._elements
+            merged._elements |= item._elements
         return merged
 
 

@@ -13,8 +13,9 @@ from pydicom.pixels import iter_pixels
 from cystviewer.analysis.resampling import moved
 from cystviewer.core import FileError, Geometry, Image, Segment
 from cystviewer.core.geometry import SAME_MM
+from cystviewer.formats.dicom.parsing import read_dataset, read_tags
 from cystviewer.formats.dicom.series import series_of, valid_uid
-from cystviewer.formats.dicom.tags import Tags, read_dataset
+from cystviewer.formats.dicom.tags import Tags
 from cystviewer.formats.limits import check_read
 from cystviewer.formats.masks.files import MaskFile, Note, checked, hex_colour, on_grid, share_inside
 from cystviewer.formats.masks.gathering import gathered
@@ -26,7 +27,7 @@ LAB_STEPS, LAB_START = np.array([100, 255, 255]) / 0xFFFF, np.array([0, -128, -1
 
 
 def read_dicom(path: Path) -> MaskFile:
-    tags = Tags.read(path)
+    tags = read_tags(path)
     if is_seg := "SegmentSequence" in tags:
         series, space = tags.items("ReferencedSeriesSequence"), tags.text("FrameOfReferenceUID")
     elif "StructureSetROISequence" in tags:

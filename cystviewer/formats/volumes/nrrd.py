@@ -38,13 +38,7 @@ class NrrdFile:
         self.sizes: list[int] = self.header["sizes"].tolist()
         self.data_path = path
         if name := self._field("data file"):
-            self.data_path, self._start = find(path.parent, name), 0
-            if "%" in name or name.startswith("LIST"):
-                raise ValueError("its voxels are in several files; save it as one .nrrd file")
-            if not Path(os.path.abspath(self.data_path)).is_relative_to(os.path.abspath(path.parent)):  # noqa: PTH100 - links are the user's own
-                raise ValueError(f"its voxels, '{name}', lie outside its folder; save it as one .nrrd file")
-            if not self.data_path.is_file():
-                raise ValueError(f"its voxels, '{name}', are missing")
+            self.data_path, self._start = _detached(path.absolute().parent, name), 0
 
     def _field(self, name: str) -> str:
         return (self.texts.get(name) or self.texts.get(name.replace(" ", ""), "")).strip()
@@ -72,6 +66,17 @@ class NrrdFile:
             if stream.readinto(values.view(np.uint8).data) < values.nbytes or stream.read(1).strip():
                 raise ValueError("its voxels are not as many as its header says")
         return values.reshape(shape)
+
+
+def _detached(folder: Path, name: str) -> Path:
+    if "%" in name or name.startswith("LIST"):
+        raise ValueError("its voxels are in several files; save it as one .nrrd file")
+    # By the text alone: nothing outside is looked at, and a link inside is the user's own.
+    if not Path(os.path.normpath(folder / name.replace("\\", "/"))).is_relative_to(os.path.normpath(folder)):
+        raise ValueError(f"its voxels, '{name}', lie outside its folder; save it as one .nrrd file")
+    if not (path := find(folder, name)).is_file():
+        raise ValueError(f"its voxels, '{name}', are missing")
+    return path
 
 
 def read_nrrd(path: Path) -> VolumeFile:
