@@ -19,6 +19,7 @@ import tifffile
 
 from cystviewer import Box, Segment
 from cystviewer.core import Question
+from cystviewer.study import piece_files, store
 from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.slides import sign, summarise
@@ -63,9 +64,17 @@ def found_in(review):
     return set(found), moves
 
 
-def live(folder, first, begun, saved, ready, pause):
+def live(folder, first, begun, saved, saving, ready, pause):
     """As the window does, with saves in the background. It notes when each edit began, and how many are saved."""
     review, rng = Review(Study(folder), "ab"), random.Random(f"{folder.name} {first}")
+    write = store.write_atomically
+
+    def noted(*content, **options):
+        saving.value = True
+        write(*content, **options)
+        saving.value = False
+
+    store.write_atomically = piece_files.write_atomically = noted
     (autosave := review.study.autosave).work_in_background(lambda _: None)
     autosave.retry()
     start = rng.randrange(1, 2 + len(KINDS))
@@ -95,8 +104,9 @@ def main(root, kills, longest):
                 tifffile.imwrite(folder / f"s/{at}.tif", np.full(SHAPE, at, np.uint8))
         folder.chmod(0o555 if rng.random() < 0.2 else 0o755)  # some lives save to the spare folder
         begun, saved, ready = processes.RawArray("d", MOST_EDITS), processes.RawValue("i"), processes.Semaphore(0)
+        saving = processes.RawValue("b")
         pause = max(0.004, longest / 200)
-        child = processes.Process(target=live, args=(folder, first, begun, saved, ready, pause), daemon=True)
+        child = processes.Process(target=live, args=(folder, first, begun, saved, saving, ready, pause), daemon=True)
         child.start()
         assert ready.acquire(timeout=60)
         time.sleep(rng.uniform(0, longest))
@@ -115,7 +125,7 @@ def main(root, kills, longest):
         last_move = max([last_move, *(number for number in due if kind(number) == "move")])
         assert max(moves, default=-1) >= last_move and len(moves) <= 1, (life, last_move, moves)
         tally.update(kills=1, edits=len(times), saved=len(due), older_than_a_second=old)
-        tally.update(during_a_save=saved.value < len(times))
+        tally.update(while_a_file_was_written=saving.value)
         lost = [at for number, at in enumerate(times, first) if number not in found and kind(number) != "move"]
         oldest_lost = max([oldest_lost, *(killed - at for at in lost)])
         tally.update(in_the_spare_folder=bool(review.study.autosave.waiting))

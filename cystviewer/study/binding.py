@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cystviewer.core import FileError
-from cystviewer.study.entry import Entry, Home, author_key
+from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.homes import Home
 from cystviewer.study.records import ReaderFile, merged
 from cystviewer.study.store import Document
 

@@ -6,18 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from cystviewer.formats.references import ImageRef
-from cystviewer.study.records import ImageId, ModelFile, ReaderFile, StudyFile
-from cystviewer.study.store import Document, Store
-
-
-@dataclass(eq=False)
-class Home:
-    """An annotations folder. A sub-folder that was once reviewed as a study of its own keeps its own."""
-
-    store: Store
-    prefix: str
-    """What turns a path in it into a key of the study: empty, or a folder with a closing slash."""
-    settings: Document[StudyFile]
+from cystviewer.study.homes import Home
+from cystviewer.study.records import ImageId, ModelFile, ReaderFile
+from cystviewer.study.store import Document
 
 
 @dataclass(eq=False, slots=True)

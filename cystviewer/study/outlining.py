@@ -2,12 +2,12 @@
 
 import math
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from cystviewer.core import CystViewerError, Finding, Question, Segment
+from cystviewer.core import CystViewerError, FileError, Finding, Question, Segment
 from cystviewer.core.words import label_key
 from cystviewer.study.entry import Entry, author_key
 from cystviewer.study.pieces import Mask, Packed, slabs_of
@@ -36,9 +36,17 @@ class Outlining:
     def find(self, name: str | None) -> Outline | None:
         return next((one for one in self.outlines if one.id == name), None)
 
-    def mask(self, outline: Outline, slabs: Iterable[int] | None = None) -> Mask:
+    def mask(self, outline: Outline, slabs: Container[int] | None = None) -> Mask:
         """All of it, or some of its slabs."""
-        document, wanted = self.entry.readers[author_key(self.review.reader)], None if slabs is None else set(slabs)
+        try:
+            return self._mask(outline, slabs)
+        except FileError:  # another window may have painted on, and deleted the earlier pieces when it closed
+            if not self.review.catch_up(self.entry):
+                raise
+            return self._mask(outline, slabs)
+
+    def _mask(self, outline: Outline, wanted: Container[int] | None) -> Mask:
+        document = self.entry.readers[author_key(self.review.reader)]
         pieces: dict[int, list[Packed]] = {}
         for piece in document.value.pieces:
             if piece.outline == outline.id and (wanted is None or piece.slab in wanted):

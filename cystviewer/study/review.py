@@ -205,6 +205,13 @@ class Review:
         self.apply([*besides, *((entry, adding(new)) for entry, new in boxes.items())])
         return sum(len(self.marks(entry)) for entry in boxes) - before
 
+    def catch_up(self, entry: Entry) -> bool:
+        """Take in what she has saved on that image in another window, and say whether there was any."""
+        document = self.study.document(entry, self.reader, ReaderFile)
+        if document in self.study.autosave.waiting or not document.store.has_changed(document):
+            return False
+        return self.study.autosave.take_in(document)
+
     def note_viewed(self, entry: Entry) -> None:
         document = self.study.document(entry, self.reader, ReaderFile)
         self.study.autosave.change(document, lambda file: replace(file, viewed=True))

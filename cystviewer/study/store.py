@@ -107,7 +107,7 @@ class Store:
 
     def _load_saved(self, name: str, kind: type[File]) -> File | None:
         try:
-            return read_record(self.folder / f"{name}.json", kind)
+            return self._read_saved(name, kind)
         except FileError as error:
             backup = None
             if isinstance(error, Damaged) or not isinstance(error, Unusable):
@@ -115,6 +115,9 @@ class Store:
                     backup = read_record(self.folder / f"{name}.bak", kind)
             self.report(FileError(error.path, f"{error.cause}; its last whole save was opened") if backup else error)
             return backup
+
+    def _read_saved(self, name: str, kind: type[File]) -> File | None:
+        return read_record(self.folder / f"{name}.json", kind)
 
     def _read_spare(self, name: str, kind: type[File]) -> tuple[File, File] | None:
         """The version that the spare copy is based on, and that copy."""
@@ -125,9 +128,15 @@ class Store:
         kind, turn = type(document.value), 1
         while True:
             with suppress(Unusable):
-                return read_record(self.folder / f"{document.name}.json", kind), self._read_spare(document.name, kind)
+                return self._read_saved(document.name, kind), self._read_spare(document.name, kind)
             turn += 1
             document.name = f"{document.name.partition('+')[0]}+{turn}"
+
+    def has_changed(self, document: Document[File]) -> bool:
+        """Another window has saved it since."""
+        with suppress(FileError):
+            return self._read_saved(document.name, type(document.value)) not in (None, document.stored)
+        return False
 
     def save(self, document: Document[File], value: File) -> File:
         """Write `value`, merged with what another window has written meanwhile, and return that."""
@@ -163,7 +172,7 @@ class Store:
         kind, saved = type(value), None
         with self._lock(self.spare, document):
             with suppress(FileError):
-                saved = read_record(self.folder / f"{document.name}.json", kind)
+                saved = self._read_saved(document.name, kind)
             spare = self._read_spare(document.name, kind)
             current = _with_spare(saved, spare)
             base = saved or (spare[0] if spare else document.stored)
@@ -177,7 +186,7 @@ class Store:
         """Delete the pieces of this program's earlier strokes, once they can no longer be undone."""
         kind = type(document.value)
         with suppress(FileError), self._lock(self.folder, document):
-            saved = read_record(self.folder / f"{document.name}.json", kind)
+            saved = self._read_saved(document.name, kind)
             files = saved, document.value, *(self._read_spare(document.name, kind) or ())
             self.pieces.sweep(document.name, frozenset().union(*map(piece_names, files)))
 

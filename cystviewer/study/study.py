@@ -15,7 +15,8 @@ from cystviewer.formats.references import ImageRef
 from cystviewer.formats.walking import ANNOTATIONS_FOLDER
 from cystviewer.study import binding
 from cystviewer.study.autosave import Autosave
-from cystviewer.study.entry import Entry, Home, author_key
+from cystviewer.study.entry import Entry, author_key
+from cystviewer.study.homes import Home, Places
 from cystviewer.study.preferences import Preferences, data_folder
 from cystviewer.study.records import Calibration, File, ModelFile, ReaderFile, SlideFile, StudyFile
 from cystviewer.study.store import Document, Store, file_name
@@ -40,26 +41,24 @@ class Study:
         self.path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         self.problems: list[FileError] = []
         self.autosave = Autosave()
-        self._spare_folders = Preferences.load().spare_folders
+        self._places = Places(Preferences.load().spare_folders)
         self._names: set[tuple[Path, str]] = set()
-        paths = [self.path, *(self.path.with_name(file.name) for file in beside)]
         self.found = survey(self.path, self.problems.append, on_progress, neighbours)
         refs = list(self.found.images)
         known = {frame.file.path for ref in refs if ref.series for frame in ref.series.frames}
-        for other in (one for one in paths[1:] if one not in known):
+        for other in (one for file in beside if (one := self.path.with_name(file.name)) not in known):
             refs += (more := survey(other, self.problems.append, on_progress, neighbours).images)
             known |= {frame.file.path for ref in more if ref.series for frame in ref.series.frames}
         self._examinations: dict[tuple[str, str], str] = {}
-        self._is_folder = self.path.is_dir()
-        folder = self.path if self._is_folder else self.path.parent
-        self.root = folder if annotations else self._enclosing_study(folder)
+        folder = self.path if self.path.is_dir() else self.path.parent
+        self.root = folder if annotations else self._places.enclosing_study(folder)
         self.homes = {self.root: self._open_home(self.root, annotations)}
         self.home = self.homes[self.root]
         home_of = {self.root: self.home}
 
         def home(folder: Path) -> Home:
             if folder not in home_of:
-                if not annotations and self._has_annotations(folder):
+                if not annotations and self._places.has_annotations(folder):
                     self.homes[folder] = self._open_home(folder)
                 home_of[folder] = self.homes.get(folder) or home(folder.parent)
             return home_of[folder]
@@ -69,7 +68,7 @@ class Study:
         stored = [*self._load("readers/*/images/*", ReaderFile), *self._load("models/*/images/*", ModelFile)]
         binding.bind(stored, self.entries, self.path, self.problems.append)
         self.sign_offs: list[tuple[Home, Document[SlideFile]]] = list(self._load("readers/*/slides/*", SlideFile))
-        self._has_claimed_folders = not self._is_folder
+        self._has_claimed_folders = folder != self.path
 
     def add(self, refs: Iterable[ImageRef]) -> list[Entry]:
         """Pictures that came after it was opened. Other threads may be reading its lists, so those are made anew."""
@@ -94,26 +93,9 @@ class Study:
                     return old
         return fresh
 
-    def _spare(self, folder: Path) -> Path:
-        return self._spare_folders.get(folder) or data_folder() / "studies" / file_name(folder.name, str(folder))
-
-    def _has_annotations(self, folder: Path) -> bool:
-        """`Path.is_dir` would raise where access is denied."""
-        return any(map(os.path.isdir, (place := folder / ANNOTATIONS_FOLDER, self._spare(place))))
-
-    def _enclosing_study(self, folder: Path) -> Path:
-        """A slide's folder that is opened alone stays part of the study that it was reviewed in."""
-        if not self._has_annotations(folder):
-            for above in filter(self._has_annotations, folder.parents):
-                store = Store(above, place := above / ANNOTATIONS_FOLDER, self._spare(place), lambda _: None)
-                claimed = [name for found, _ in store.load("study*", StudyFile) for name in found.value.folders]
-                if any((above / name).is_relative_to(folder) for name in claimed):
-                    return above
-        return folder
-
     def _open_home(self, images: Path, folder: Path | None = None) -> Home:
         folder = (folder or images / ANNOTATIONS_FOLDER).resolve()
-        store = Store(images, folder, self._spare(folder), self.problems.append)
+        store = Store(images, folder, self._places.spare(folder), self.problems.append)
         blank = Document(store, "study", StudyFile(), StudyFile())
         settings = max(self._documents(store, "study*", StudyFile), key=Document.precedence, default=blank)
         return Home(store, "" if images == self.root else f"{images.relative_to(self.root).as_posix()}/", settings)

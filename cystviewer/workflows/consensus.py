@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -64,7 +65,7 @@ def make_consensus(study: Study, adjudicator: str, readers: Sequence[str], conte
         try:
             boxes, lesions = _agreed_boxes(group), list(_agreed_segments(group, tally))
             own = Outlining(review, entry)
-            edits: list[Edit] = [lambda file, boxes=boxes: replace(file, marks=tuple(map(Mark, boxes)))]  # type: ignore[misc]
+            edits: list[Edit] = [partial(replace, marks=tuple(map(Mark, boxes)))]
             edits += _agreed_answers(own, None, [one.answers() for one in group], len(group))
             for number, (segment, answers) in enumerate(lesions, 1):
                 outline = replace(own.new(segment.label, segment.colour, segment.suggested_by), number=number)
@@ -79,13 +80,7 @@ def make_consensus(study: Study, adjudicator: str, readers: Sequence[str], conte
 def _agreed_segments(group: list[Outlining], tally: Tally) -> Iterator[tuple[Segment, list[dict[str, Answer]]]]:
     """Segments of one label that overlap are one lesion. Each comes with its readers' answers about it."""
     lesions: list[list[tuple[Outlining, Outline, Segment]]] = []
-    labels = [names for own in group if (names := {label_key(one.label) for one in own.outlines})]
-    common = (
-        next(own.outlines[0].label for own in group if own.outlines)
-        if len(labels) > 1 and len(set().union(*labels)) == len(labels) == sum(map(len, labels))
-        else None
-    )
-    if common:
+    if common := _common_label(group):
         tally.note("Where each reader used one label of her own, they were taken to be the same.")
     for own in group:
         for outline in own.outlines:
@@ -107,6 +102,14 @@ def _agreed_segments(group: list[Outlining], tally: Tally) -> Iterator[tuple[Seg
             helper = next((one.suggested_by for _, _, one in lesion if one.suggested_by), None)
             answers = {own: own.answers(outline) for own, outline, _ in lesion}
             yield replace(agreed, label=first.label, colour=first.colour, suggested_by=helper), list(answers.values())
+
+
+def _common_label(group: list[Outlining]) -> str | None:
+    """The first reader's, where each has used a single label that no other has."""
+    labels = [names for own in group if (names := {label_key(one.label) for one in own.outlines})]
+    if len(labels) > 1 and len(set().union(*labels)) == len(labels) == sum(map(len, labels)):
+        return next(own.outlines[0].label for own in group if own.outlines)
+    return None
 
 
 def _agreed_boxes(group: list[Outlining]) -> list[Box]:

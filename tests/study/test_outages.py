@@ -222,6 +222,18 @@ def test_a_stop_while_work_comes_back_from_the_spare_folder_undoes_no_edit(folde
     assert boxes_of(opened(folder), KEY) in ([spot(1, 1)], [spot(50, 50)])
 
 
+def test_a_window_catches_up_with_one_that_painted_on_and_closed(folder):
+    early = opened(folder)
+    paint(one := opened(folder), 0)
+    other = opened(folder)
+    paint(one, 1)
+    assert one.study.close()
+    paint(other, 2)
+    assert rows_in(folder) == [0, 1, 2]
+    entry = early.study.entries[KEY]
+    assert early.catch_up(entry) and early.state(entry) == "in progress" and not early.catch_up(entry)
+
+
 def test_two_windows_never_give_two_images_one_alias(folder):
     studies = [opened(folder).study for _ in range(2)]
     given = [aliases(study, [study.entries[key]]) for study, key in zip(studies, (KEY, "s1/f2.png"), strict=True)]

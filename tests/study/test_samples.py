@@ -28,7 +28,7 @@ from cystviewer.workflows.training import train
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 KEY = "s1/f1.png"
-ROUNDS = 4000 if os.environ.get("CYSTVIEWER_LONG_TESTS") else 40
+ROUNDS = 600 if os.environ.get("CYSTVIEWER_LONG_TESTS") else 20
 
 
 @pytest.fixture

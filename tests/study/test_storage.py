@@ -39,7 +39,7 @@ def test_kills_during_edits_and_saves_lose_nothing_that_was_saved(tmp_path):
     command = [sys.executable, Path(__file__).parents[1] / "killing.py", tmp_path, str(kills), str(longest)]
     print(tally := json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
     assert tally["kills"] == kills and tally["in_the_spare_folder"] and tally["saved"] >= kills
-    assert longest < 1 or (tally["older_than_a_second"] and tally["during_a_save"])
+    assert longest < 1 or (tally["older_than_a_second"] and tally["while_a_file_was_written"])
 
 
 def test_a_file_cut_in_half_is_reported_and_kept_and_the_last_whole_save_opens(folder):
