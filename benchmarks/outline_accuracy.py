@@ -1,24 +1,22 @@
-"""How well `outline` and interpolation match experts. It needs CYSTVIEWER_DATA with ovarian/ and radiomics/.
+"""How well `outline` and interpolation match experts. By `python -m benchmarks.outline_accuracy`.
 
+It needs CYSTVIEWER_DATA with ovarian/ and radiomics/.
 The few weights in `outline` were chosen on ovarian folds 1 and 2, and on the even-numbered sarcomas in the list.
 This measures on the others.
 """
 
 import csv
-import os
 import random
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 import cystviewer
+from benchmarks.feature import data
 from cystviewer import Box, Click, Segment
 from cystviewer.analysis.agreement import dice
 from cystviewer.analysis.mask_tools import interpolate
-
-DATA = Path(os.environ["CYSTVIEWER_DATA"])
 
 
 def loose(truth: Segment, rng: np.random.Generator) -> Box:
@@ -42,12 +40,12 @@ def correction(found: np.ndarray, truth: np.ndarray) -> Click:
 
 
 def ovarian(method: str, folds: str = "34", count: int = 100) -> None:
-    with (DATA / "ovarian/labels.csv").open() as file:
+    with data("ovarian/labels.csv").open() as file:
         names = [row["id"] for row in csv.DictReader(file) if row["fold"] in folds]
     model, rng, rows, seconds = cystviewer.load_model("outline"), np.random.default_rng(0), [], []
     for name in random.Random(0).sample(names, count):
-        image = cystviewer.open_image(DATA / f"ovarian/images/{name}.jpg")
-        (truth,) = cystviewer.open_segments(DATA / f"ovarian/masks/{name}.png", image)
+        image = cystviewer.open_image(data(f"ovarian/images/{name}.jpg"))
+        (truth,) = cystviewer.open_segments(data(f"ovarian/masks/{name}.png"), image)
         prompts = [loose(truth, rng)]
         rows.append([dice(ellipse(box, image.shape), truth) for box in (truth.box, prompts[0])])
         for _ in range(4):
@@ -64,11 +62,11 @@ def ovarian(method: str, folds: str = "34", count: int = 100) -> None:
 
 
 def sarcomas(part: slice = np.s_[1::2]) -> list[tuple[cystviewer.Image, Segment]]:
-    with (DATA / "radiomics/cohort/labels.csv").open() as file:
+    with data("radiomics/cohort/labels.csv").open() as file:
         rows = list(csv.DictReader(file))[part]
-    images = [cystviewer.open_image(DATA / "radiomics/cohort" / row["image"]) for row in rows]
+    images = [cystviewer.open_image(data("radiomics/cohort") / row["image"]) for row in rows]
     return [
-        (image, *cystviewer.open_segments(DATA / "radiomics/cohort" / row["mask"], image))
+        (image, *cystviewer.open_segments(data("radiomics/cohort") / row["mask"], image))
         for image, row in zip(images, rows, strict=True)
     ]
 

@@ -1,6 +1,6 @@
 """The extractor's values against PyRadiomics', on random lesions with holes, islands, oblique axes and unequal spacing.
 
-python -m benchmarks.radiomics_agreement PYTHON_WITH_PYRADIOMICS [--cases 40] [--only GROUP] [--verbose]
+python -m benchmarks.radiomics_agreement [--cases 20] [--only GROUP] [--verbose]
 """
 
 import argparse
@@ -16,6 +16,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 import cystviewer
+from benchmarks.feature import installed
 from benchmarks.radiomics_peer import Peer
 from cystviewer_radiomics.extraction import extract
 from cystviewer_radiomics.maps import feature_map
@@ -133,12 +134,11 @@ def compare(peer: Peer, group: str, cases: int, folder: Path, verbose: bool) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python", type=Path)
-    parser.add_argument("--cases", type=int, default=40)
+    parser.add_argument("--cases", type=int, default=20)
     parser.add_argument("--only", action="append")
     parser.add_argument("--verbose", action="store_true")
     given = parser.parse_args()
-    peer = Peer("radiomics", str(given.python.absolute()))
+    peer = Peer("radiomics", str(installed("pyradiomics/bin/python")))
     with tempfile.TemporaryDirectory() as folder:
         for group in given.only or ("original", "mri", "ct", "filters", "settings", "2D", "maps"):
             compare(peer, group, given.cases // (10 if group == "maps" else 1), Path(folder), given.verbose)

@@ -7,6 +7,7 @@ import argparse
 import os
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import looks
@@ -54,22 +55,23 @@ def blood(folder: Path, count: int | None, labels: str, split: str) -> None:
         )
         for one in cases
     ]
-    scores, each = score(cases), {label: round(float(one.mean()), 3) for label, one in score(cases).curves.items()}
+    scores = score(cases)
+    each = {label: round(float(one.mean()), 3) for label, one in scores.curves.items()}
     note = f"white cells {score(white).counts[0.5]} at {result.threshold}; AP50 {scores.ap50:.3f} {each}"
     print(f"{labels or 'All classes'} from {len(names['train'][:count])} images, {took:.0f} s: {note}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", default=["looks", "white", "all"][: 3 if "CYSTVIEWER_DATA" in os.environ else 1]
-    )
+    parser.add_argument("parts", nargs="*", default=["looks", "white", "all"])
     parser.add_argument("--split", default="test")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"CYSTVIEWER_HOME": home, "BENCHMARK_INPUTS": home}
-        scratch = Path(home)
+        parts = {
+            "looks": partial(new_looks, Path(home)),
+            "white": partial(blood, Path(home), 50, "WBC", given.split),
+            "all": partial(blood, Path(home), None, "", given.split),
+        }
         for part in given.parts:
-            new_looks(scratch) if part == "looks" else blood(
-                scratch, *{"white": (50, "WBC"), "all": (None, "")}[part], given.split
-            )
+            parts[part]()
