@@ -100,7 +100,8 @@ class ModelPictures(QObject):
             ]
             values = picture.pixels[np.ix_(*(at.astype(int).clip(0, size - 1) for at, size in places))]
             for axis, (at, size) in enumerate(places):
-                values.swapaxes(0, axis)[(at < -0.5) | (at > size + 0.5)] = np.nan if values.dtype.kind == "f" else 0
+                outside = (at <= -0.5) | (at >= size + 0.5)  # a coarse picture can end half its pixel short
+                values.swapaxes(0, axis)[outside] = np.nan if values.dtype.kind == "f" else 0
             return values
 
         values, alike = self._view.plane.cut(read, self._view.index), picture.shape == shown.image.shape

@@ -33,8 +33,9 @@ class Overlay(QWidget):
         self.resize(canvas.size())
         for signal in (session.shown_changed, view.plane_changed, view.slice_changed, segments.changed):
             signal.connect(self.redraw)
-        segments.inspected_changed.connect(self.redraw)
-        for signal in (view.window_changed, view.maps_changed, segments.measured, session.work_changed):
+        for signal in (segments.inspected_changed, view.maps_changed):
+            signal.connect(self.redraw)
+        for signal in (view.window_changed, segments.measured, session.work_changed):
             signal.connect(self._repaint_soon)
         camera = viewer.scene.camera.events
         for event in (
@@ -82,7 +83,7 @@ class Overlay(QWidget):
         segments, view = self._segments, self._view
         if self._shades is None:
             snapshot, current = segments.snapshot, segments.current and segments.current.id
-            style = "hollow" if segments.inspected else "current"
+            style = "hollow" if segments.inspected or view.maps else "current"  # a tint would falsify their colours
             masks: list[tuple[Any, str, Any]] = [(one.mask, one.colour, one.style) for one in snapshot.extras]
             if not (segments.comparison and snapshot.extras):
                 own = sorted(snapshot.masks.items(), key=lambda pair: pair[0].id == current)

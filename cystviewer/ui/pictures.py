@@ -27,9 +27,9 @@ def icon(pixels: np.ndarray) -> QIcon:
     return made
 
 
-def figure(title: str, pixels: np.ndarray) -> QBoxLayout:
+def figure(title: str, pixels: np.ndarray, wrap: bool = False) -> QBoxLayout:
     """The title stands above, so that it is not the part that a short window cuts off."""
-    return column(label(title, wrap=True), QLabel(pixmap=pixmap(pixels)), None)
+    return column(label(title, wrap=wrap), QLabel(pixmap=pixmap(pixels)), None)
 
 
 class Pictures(QObject):

@@ -104,6 +104,7 @@ class Teaching(QDialog):
             )
 
         self.task.start("Learning", work, self._compared, self._failed)
+        self._fit()
 
     def _draw(self, name: str, values: Sequence[float]) -> None:
         self.curve.name, self.curve.values = name, np.array(values)
@@ -119,7 +120,7 @@ class Teaching(QDialog):
     def _compared(self, outcome: Improved) -> None:
         self.outcome, page, grid, sections = outcome, QWidget(), QGridLayout(), outcome.contest.sections
         for at, picture in enumerate(one for section in sections for one in section.pictures):
-            grid.addLayout(figure(*picture), *divmod(at, 2))
+            grid.addLayout(figure(*picture, wrap=True), *divmod(at, 2))
         column(sections_label(sections), grid, None, inside=page)
         self._results.setWidget(page)
         self._results.setFixedHeight(min(page.sizeHint().height() + 10, MOST_HEIGHT))

@@ -43,10 +43,11 @@ def test_the_table_follows_edits_and_gives_a_rim_a_map_and_a_file(launch, tmp_pa
     assert {CONTRAST, f"rim: {CONTRAST}"} <= set(listed()) and len(listed()) < 8
     figures.view.setCurrentIndex(figures.rows.index(list(listed()).index(CONTRAST), 0))
     assert "neighbour" in figures.meaning.text()
+    rim.setText("")
     figures.map.click()
     ui.until(lambda: CONTRAST in ui.viewer.layers)
     drawn = np.isfinite(ui.viewer.layers[CONTRAST].data)
-    assert drawn[edited.on_frame(ui.space.canvas.view.frame)].all() and drawn.mean() < 0.05
+    assert np.array_equal(drawn, edited.on_frame(ui.space.canvas.view.frame))
     assert ui.space.canvas.view.maps == [CONTRAST]
     ui.drag((192, 170), (192, 240))
     ui.until(lambda: CONTRAST not in ui.viewer.layers and not ui.space.canvas.view.maps)

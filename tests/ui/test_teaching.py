@@ -74,7 +74,7 @@ def test_a_slowly_written_field_joins_the_list_and_is_scanned_once(launch, tmp_p
     ui.panel.worklist.order.setCurrentText("most doubtful first")
     ui.until(lambda: ui.session.entry.name == "new.png")
     row = ui.panel.worklist.tree.topLevelItem
-    assert [row(at).text(0).split("\n")[0] for at in (0, 1)] == ["new.png · s2", "f1.png · s1"]
+    ui.until(lambda: [row(at).text(0).split("\n")[0] for at in (0, 1)] == ["new.png · s2", "f1.png · s1"])
 
     def brightness():
         return not row(0).icon(0).isNull() and row(0).icon(0).pixmap(40).toImage().pixelColor(30, 20).value()
@@ -90,7 +90,7 @@ def test_a_watch_scans_although_the_first_file_is_broken(launch, folder, tmp_pat
     write_field(tmp_path / "camera/b.png", [(20, 30, 0.9)])
     (tmp_path / "camera/a.png").write_bytes(b"junk")
     ui.space.commands.watch.start(tmp_path / "camera")
-    ui.until(lambda: (entry := ui.review.study.entries.get("b.png")) and latest_run(entry, ui.session.model))
+    ui.until(lambda: (entry := ui.review.study.entries.get("b.png")) and entry.models)
     assert ui.session.entry.key == "b.png"
 
 
