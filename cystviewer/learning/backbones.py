@@ -61,7 +61,7 @@ class MobileNetV4Small(nn.Module):
     because importing timm takes longer than scanning a hundred fields.
     """
 
-    DOWNLOAD = "timm/mobilenetv4_conv_small.e2400_r224_in1k", 15
+    DOWNLOAD = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
     WIDTHS = (64, 96, 128)
 
     def __init__(self, channels: int) -> None:

@@ -9,7 +9,7 @@ from torch.nn import functional
 from cystviewer.learning.weights import pretrained_weights
 from cystviewer.models import Context, DataSource
 
-DOWNLOAD = "facebook/dinov2-small", 88
+DOWNLOAD = "facebook/dinov2-small"
 CREDIT = DataSource(name="DINOv2-small", credit="Oquab et al., Meta, 2023", terms="Apache 2.0")
 WIDTH, HEADS, PATCH, GRID = 384, 6, 14, 16
 MEAN, SD = 0.449, 0.226
@@ -66,7 +66,7 @@ class Dino(nn.Module):
         return found[1:]
 
     def load_pretrained(self, context: Context) -> None:
-        published = pretrained_weights(*DOWNLOAD, context)
+        published = pretrained_weights(DOWNLOAD, context)
         places = published["embeddings.position_embeddings"][0]
         grid = places[1:].T.reshape(1, WIDTH, 37, 37)
         state = {

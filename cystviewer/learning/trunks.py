@@ -31,7 +31,7 @@ def timm_trunk(name: str, side: int, context: Context | None) -> tuple[nn.Module
     if context:
         if not published.hf_hub_id:
             raise UsageError(f"timm has no pretrained weights for '{name}'.")
-        file = pretrained_file(published.hf_hub_id, None, context)
+        file = pretrained_file(published.hf_hub_id, context)
         options |= {"pretrained": True, "pretrained_cfg_overlay": {"file": file, "custom_load": False}}
     network = timm.create_model(name, num_classes=0, **options)
     if name.startswith("vgg"):  # the papers pool the last convolution, and drop VGG's 120 million dense weights

@@ -52,7 +52,7 @@ def inherit(
     network.load_state_dict({key: state.get(key, value) for key, value in own.items()})
 
 
-def pretrained_file(name: str, megabytes: int | None, context: Context) -> str:
+def pretrained_file(name: str, context: Context) -> str:
     """The path of a model's weights from Hugging Face. A download is announced with its size."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
@@ -61,11 +61,12 @@ def pretrained_file(name: str, megabytes: int | None, context: Context) -> str:
             return path
         if not context.may_download:
             raise NotDownloaded(name, "is not downloaded")
-        megabytes = megabytes or round((get_hf_file_metadata(hf_hub_url(name, WEIGHTS)).size or 0) / 1e6)
+        # Without a network this fails at once, where the download would try five times.
+        megabytes = round((get_hf_file_metadata(hf_hub_url(name, WEIGHTS)).size or 0) / 1e6)
         context.note(f"Downloading {name} ({megabytes} MB) from huggingface.co")
         return hf_hub_download(name, WEIGHTS)
 
 
-def pretrained_weights(name: str, megabytes: int, context: Context) -> dict[str, torch.Tensor]:
+def pretrained_weights(name: str, context: Context) -> dict[str, torch.Tensor]:
     with blaming(name, "the pretrained model cannot be read"):
-        return load_file(pretrained_file(name, megabytes, context))
+        return load_file(pretrained_file(name, context))

@@ -95,7 +95,7 @@ class Outline(Model):
                 raise self._download_failed
             from cystviewer_outline.sam import Sam
 
-            self._sam = self._sam or Sam(*SAM, context)
+            self._sam = self._sam or Sam(SAM[0], context)
         except FileError as error:
             if wanted == "sam":
                 raise

@@ -21,8 +21,8 @@ AGREEMENT_SCALE = 0.1
 
 
 class Sam:
-    def __init__(self, name: str, megabytes: int, context: Context) -> None:
-        weights = pretrained_weights(name, megabytes, context)
+    def __init__(self, name: str, context: Context) -> None:
+        weights = pretrained_weights(name, context)
         with blaming(name, "the pretrained model cannot be loaded"):
             from transformers import Sam2Config, Sam2Model
 

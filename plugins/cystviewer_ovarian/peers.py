@@ -28,7 +28,7 @@ class Peer(nn.Module):
         upsampling = {"upsampling": 16} if architecture == "pspnet" else {}
         self.network = smp.create_model(architecture, "tu-mobilenetv4_conv_small", None, **depth, **upsampling)
         if context:
-            published = pretrained_weights(*MobileNetV4Small.DOWNLOAD, context)
+            published = pretrained_weights(MobileNetV4Small.DOWNLOAD, context)
             encoder = self.network.encoder.model
             encoder.load_state_dict({key: published[key] for key in encoder.state_dict()})
 

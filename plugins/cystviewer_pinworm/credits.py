@@ -27,7 +27,7 @@ _PUBLIC = (
     DataSource(name="Test only: other species' fields", credit="Thomas P. Buckelew", terms="CC BY-NC 4.0"),
 )
 _OWN = DataSource(name="Crops and fields", credit="Whoever ran the training", terms="theirs")
-_BACKBONE = DataSource(name="Initial weights", credit=f"timm, {MobileNetV4Small.DOWNLOAD[0]}", terms="Apache-2.0")
+_BACKBONE = DataSource(name="Initial weights", credit=f"timm, {MobileNetV4Small.DOWNLOAD}", terms="Apache-2.0")
 _LIMITS = (
     "It knows bright-field pictures alone. Other species' eggs of a like shape can be taken for pinworm eggs.",
     "Uncalibrated, it looks for eggs from 1/32 to 3/4 of the image's longer side, and of at least 16 px.",

@@ -28,7 +28,7 @@ def train(job: TrainingJob[TrainingSettings]) -> Trained:
     steps, window_steps = settings.steps or recipe.steps, settings.window_steps or recipe.window_steps
     variety = min(1200, max(6, steps // 4))
     training, tuning = collection.split(job.data)
-    backbone = pretrained_weights(*MobileNetV4Small.DOWNLOAD, context)
+    backbone = pretrained_weights(MobileNetV4Small.DOWNLOAD, context)
     context.progress(0, "drawing")
     composer = Composer(training.photos(), settings.seed, variety)
     fitting = Fitting(composer, settings.seed, context.device, job.checkpoints, training.identity(variety))

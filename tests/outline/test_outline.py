@@ -78,7 +78,7 @@ def test_without_the_download_the_classical_method_does_the_job(monkeypatch, dec
         raise OSError("no network")
 
     monkeypatch.setattr(weights, "downloaded", lambda name: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", offline)
     fresh, context = load_model("outline"), Context(may_download=not declined)
     for _ in range(2):
         result = fresh.run(IMAGE, prompts=[LOOSE], context=context)
