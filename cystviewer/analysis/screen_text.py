@@ -10,7 +10,7 @@ from cystviewer.analysis.scan_area import TEXT_SHARE, scan_area
 from cystviewer.core import Image, Region
 
 DARK, DARK_SHARE, LIGHT = 60, 0.06, 140
-"""A screen has at least that share of dark pixels, and most are not light. A bright field is looked at no further."""
+"""At least that share of a screen's rim is dark, and most of it is not light. A bright field is passed over."""
 CONTRAST, PLAIN = 50, 7
 """Writing stands out by the first, and the ground beside it varies by less than the second."""
 SMALLEST_TEXT = 5
@@ -36,7 +36,9 @@ def ultrasound_screen(image: Image, within: np.ndarray | None = None) -> Screen:
 def found_screen(image: Image) -> Screen | None:
     """Of a plain picture, if it shows a screen with writing. With no scan beside the writing, all counts as scan."""
     sample = grey(image, 0, image.level_for(1 / 8))[::4, ::4]
-    if np.mean(sample < DARK) < DARK_SHARE or np.median(sample) > LIGHT:
+    rim = np.ones(sample.shape, bool)
+    rim[tuple(slice(side // 12 + 1, -(side // 12) - 1) for side in sample.shape)] = False
+    if np.mean(sample[rim] < DARK) < DARK_SHARE or np.median(sample) > LIGHT:
         return None
     banners, lines, words = _marks(grey(image))
     if not (written := lines | words).any():

@@ -128,6 +128,8 @@ def write_everything(review, out):
 
 def test_a_name_in_tags_paths_metadata_and_pixels_reaches_nothing_that_is_passed_on(review, tmp_path):
     write_everything(review, out := tmp_path / "out")
+    call("run", "radiomics", review.study.path, "--out", out / "features.csv")
+    assert (out / "features.csv").read_bytes().count(b"image000") >= len(review.study.entries)
     leaks, looked_at = leaks_in(out)
     assert not leaks and looked_at > 100
     copies = [pixels for file in (out / "yolo/images").iterdir() for pixels in content_of(file)[1]]
