@@ -1,6 +1,8 @@
 """TIFF, with the ImageJ, OME and Aperio dialects."""
 
 import math
+from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +34,7 @@ class TiffSource:
         self.orientation = Orientation.from_tag(page.tags.valueof("Orientation"))
         # In ImageJ and OME files a colour map is a display tint, and the values are the measurement.
         indexed = page.photometric == PHOTOMETRIC.PALETTE and not (file.is_imagej or file.is_ome)
-        self._palette = _palette(page.colormap) if indexed and page.colormap is not None else None
+        self._palette = _palette(page.colormap) if indexed else None
         self.rgb = self._palette is not None or page.photometric in _COLOUR
         if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
             raise FileError(path, "holds YCbCr colour without JPEG compression; save it as RGB")
@@ -53,7 +55,7 @@ class TiffSource:
             check_read(path, 1, *self.levels[0][1:3], self.levels[0][3] * series.dtype.itemsize)
 
     def _shape_of(self, level: tifffile.TiffPageSeries) -> Shape:
-        sizes = list(zip(level.axes, level.shape, strict=True))
+        sizes = list(zip(level.axes, _whole(level.shape), strict=True))
         frames = math.prod(size for axis, size in sizes if axis not in "YX" + self._channel_axes)
         channels = math.prod(size for axis, size in sizes if axis in self._channel_axes)
         rows, cols = self.orientation.pair(dict(sizes)["Y"], dict(sizes)["X"])
@@ -103,10 +105,10 @@ class TiffSource:
         return stored
 
 
-def _palette(colormap: np.ndarray) -> np.ndarray:
+def _palette(colormap: np.ndarray | None) -> np.ndarray:
     """The standard has 16-bit entries; some writers store 8-bit ones."""
-    if colormap.ndim != 2:
-        raise ValueError("its palette is not of red, green and blue")
+    if colormap is None or colormap.ndim != 2:
+        raise ValueError("its palette is missing, or is not of red, green and blue")
     return (colormap.T >> 8 if colormap.max() > 255 else colormap.T).astype(np.uint8)
 
 
@@ -119,8 +121,15 @@ def _specimen_series(file: tifffile.TiffFile) -> list[int]:
     ] or [0]
 
 
+def _whole(sizes: Sequence[int]) -> Sequence[int]:
+    """tifffile hands on whatever a damaged tag holds, and bytes times a number would fill the memory."""
+    if not all(isinstance(size, Integral) for size in sizes):
+        raise ValueError("its sizes are no whole numbers")
+    return sizes
+
+
 def _is_slide(page: tifffile.TiffPage) -> bool:
-    return page.is_tiled and page.imagewidth * page.imagelength > SLIDE_PIXELS
+    return page.is_tiled and math.prod(_whole((page.imagewidth, page.imagelength))) > SLIDE_PIXELS
 
 
 def list_images(path: Path) -> list[bool]:

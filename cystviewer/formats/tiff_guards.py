@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 import re
 import struct
 from pathlib import Path
@@ -46,7 +47,7 @@ def check_pages(path: Path, file: tifffile.TiffFile) -> None:
 
 def guard_decoding(path: Path, page: tifffile.TiffPage) -> None:
     """For this page and those like it in the open file. Other users of tifffile in the process notice nothing."""
-    samples = math.prod(page.chunks)
+    samples = math.prod(map(operator.index, page.chunks))
     limits.check_read(path, 1, 1, samples // page.samplesperpixel, page.samplesperpixel * -(-page.bitspersample // 8))
     if page.compression == COMPRESSION.LZW:
         plain = copy.copy(page)

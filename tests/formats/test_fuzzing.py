@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-CASES = int(os.environ.get("CYSTVIEWER_FUZZ_CASES", "12"))
+CASES = 800 if os.environ.get("CYSTVIEWER_LONG_TESTS") else 12
 
 
 def test_a_damaged_file_gives_a_result_or_an_error_that_names_it(tmp_path):

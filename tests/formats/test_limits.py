@@ -95,6 +95,14 @@ def test_too_many_frames(tmp_path):
         refused(path, "over the limit of 100,000 (frames|pages)")
 
 
+def test_a_tiff_whose_sizes_or_palette_are_of_the_wrong_kind(tmp_path):
+    stack = tiff_with(tmp_path / "a.tif", np.stack([GREY] * 5), description="ImageJ=1.5\nimages=5\nslices=1.5\n")
+    refused(stack, "no whole numbers")
+    for count in (2, 256):
+        palette = {"tags": {"ColorMap": (1,) * count}, "colormap": np.zeros((3, 256), np.uint16)}
+        refused(tiff_with(tmp_path / "b.tif", **palette), "its palette")
+
+
 def test_too_many_files_or_folders_and_links_that_lead_up(tmp_path, monkeypatch):
     write_field(tmp_path / "beside.png")
     write_field((root := tmp_path / "study") / "a.png")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cystviewer.analysis.resampling import moved
+from cystviewer.analysis.resampling import moved, on_same_voxels
 from cystviewer.core import FileError, Geometry, Image, Segment
 
 Note = Callable[[str], None]
@@ -62,8 +62,10 @@ def _same_voxels(one: Geometry, other: Geometry, shape: tuple[int, ...]) -> bool
 
 
 def share_inside(segment: Segment, geometry: Geometry, image: Image) -> float:
-    """Of a sample of the segment's voxels."""
+    """On another grid, of a sample of the segment's voxels."""
     assert image.geometry
+    if same := on_same_voxels(segment, geometry, image.geometry, image.shape):
+        return int(np.count_nonzero(same.crop)) / max(int(np.count_nonzero(segment.crop)), 1)
     step = 1 + int((segment.crop.size / 200_000) ** 0.5)
     voxels = np.argwhere(segment.crop[:, ::step, ::step]) * (1, step, step) + segment.origin
     points = geometry.to_patient(voxels if len(voxels) else [segment.origin])
