@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 from cystviewer.core import FileError, Finding, Result
+from cystviewer.formats.boxes.sets import FOLDS
 from cystviewer.formats.references import stem
 from cystviewer.models import Example
 from cystviewer.study.entry import Entry
@@ -12,7 +13,7 @@ from cystviewer.study.study import Study
 
 LABEL = "label"
 """The finding that holds the class of a table's row or a folder's image."""
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_SPLITS = {*FOLDS, "training"}
 _NUMBERED = re.compile(r"(.+?)[ _-]+\(?\d+\)?")
 FEWEST_PATIENTS = 5
 

@@ -10,6 +10,9 @@ from cystviewer.core.errors import blaming
 from cystviewer.core.numbers import number
 from cystviewer.formats.limits import COORDINATE
 
+FOLDS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
+"""What sets call their splits, and what we do."""
+
 
 class FlatMask(NamedTuple):
     """A COCO annotation's outline, not yet decoded."""

@@ -7,11 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 from cystviewer.formats.boxes import yolo
+from cystviewer.formats.boxes.sets import FOLDS
 from cystviewer.formats.references import stem
 from cystviewer.formats.texts import read_lines
 from cystviewer.formats.walking import Parts, find, folded_parts
-
-_FOLDS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
 
 
 class Splits:
@@ -32,7 +31,7 @@ class Splits:
         """`val`, `test` or None, for an image's path in the set. Without a list, names such as `images/val` tell."""
         parts = folded_parts(stem(image))
         by_folder = (self._listed(parts[:stop], False) for stop in range(len(parts) - 1, 0, -1))
-        by_word = map(_FOLDS.get, re.findall("[a-z]+", " ".join([*parts[:-1], listed_in.casefold()])))
+        by_word = map(FOLDS.get, re.findall("[a-z]+", " ".join([*parts[:-1], listed_in.casefold()])))
         fold = next(filter(None, chain([self._listed(parts, True)], by_folder, by_word)), None)
         return None if fold == "train" else fold
 
@@ -45,17 +44,17 @@ class Splits:
 def _of_voc(root: Path) -> Iterator[tuple[str, str, bool]]:
     """Each fold, a name, and whether that is an image's and not a folder's."""
     for file in sorted(folder.iterdir()) if (folder := find(root, "ImageSets/Main")).is_dir() else ():
-        if file.suffix.lower() == ".txt" and (fold := _FOLDS.get(file.stem.casefold())):
+        if file.suffix.lower() == ".txt" and (fold := FOLDS.get(file.stem.casefold())):
             yield from ((fold, line, True) for line in read_lines(file))
 
 
 def _of_yolo(root: Path) -> Iterator[tuple[str, str, bool]]:
     """A list of images is looked for inside the set, wherever its path says that it was."""
     for key, named in yolo.description(root).items():
-        for name in map(str, named if isinstance(named, list) else [named]) if key in _FOLDS else ():
+        for name in map(str, named if isinstance(named, list) else [named]) if key in FOLDS else ():
             parts = folded_parts(name)
             inside = (find(root, "/".join(parts[start:])) for start in range(len(parts)))
             if not name.lower().endswith(".txt"):
-                yield _FOLDS[key], name, False
+                yield FOLDS[key], name, False
             elif file := next(filter(os.path.isfile, (one for one in inside if one.is_relative_to(root))), None):
-                yield from ((_FOLDS[key], line, True) for line in read_lines(file))
+                yield from ((FOLDS[key], line, True) for line in read_lines(file))

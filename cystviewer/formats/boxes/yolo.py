@@ -8,7 +8,7 @@ from typing import Any
 from cystviewer.core import Box
 from cystviewer.core.errors import blaming
 from cystviewer.core.numbers import number
-from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, read_each
+from cystviewer.formats.boxes.sets import FOLDS, BoxedImage, BoxSet, read_each
 from cystviewer.formats.references import stem
 from cystviewer.formats.texts import label_of, read_lines, read_text, read_yaml
 from cystviewer.formats.walking import find, folded_parts
@@ -61,7 +61,7 @@ def _top(folder: Path) -> Path:
     """The set's own folder, from its `labels`, `labels/val` or `valid/labels`."""
     inner = next((one for one in (folder, *folder.parents[:2]) if one.name.lower() == "labels"), None)
     folder = inner.parent if inner else folder
-    return folder.parent if folder.name.lower() in ("train", "val", "valid", "test") else folder
+    return folder.parent if folder.name.lower() in FOLDS else folder
 
 
 def _class_names(folder: Path) -> dict[int, str]:
