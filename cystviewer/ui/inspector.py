@@ -134,7 +134,8 @@ class Inspector(QWidget):
                 self._settled.add(model)
                 warm_up.settle(model)
 
-        self._say(stop, "Waiting for the scan to end." if task.busy else "" if self.parts else "Working…")
+        working = "" if self.parts else "Working…" if model in self._settled else warm_up.NOTICE
+        self._say(stop, "Waiting for the scan to end." if task.busy else working)
         task.submit(work, failed=self._session.report)
 
     def _record(self, own: Outlining, outline: Outline, questions: Sequence[Question], name: str, answer: str) -> None:

@@ -246,6 +246,7 @@ class Session(QObject):
             self._report_problems()
             self.touch(shown.entry)
             self._look_ahead.start()
+            self._loader.submit(partial(self.review.catch_up, shown.entry))
         if shown and self.shown and shown.entry is self.shown.entry:
             self._loader.read_rest(self.shown)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from qtpy.QtCore import QPointF, Qt, QUrl
@@ -12,6 +13,7 @@ from cystviewer.core import CystViewerError
 from cystviewer.models import Context
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.study.records import now
+from cystviewer.ui import warm_up
 from cystviewer.ui.pictures import figure
 from cystviewer.ui.session import Session
 from cystviewer.ui.settings_form import ModelChooser
@@ -96,12 +98,14 @@ class Teaching(QDialog):
         text = "You can go on reviewing. At the end you see old against new, and nothing changes until you choose."
         self._tell(f"A copy of '{model.name}' is learning from your work", text, leave="Back to my review")
 
+        settle = cache(partial(warm_up.settle, model))
+
+        def on_curve(name: str, values: Sequence[float]) -> None:
+            settle()
+            self.task.post(self._draw, name, list(values))
+
         def work(context: Context) -> Improved:
-            return improve(
-                model,
-                review,
-                replace(context, on_curve=lambda name, values: self.task.post(self._draw, name, list(values))),
-            )
+            return improve(model, review, replace(context, on_curve=on_curve))
 
         self.task.start("Learning", work, self._compared, self._failed)
         self._fit()

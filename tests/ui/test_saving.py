@@ -64,6 +64,10 @@ def test_a_share_that_vanishes_returns_is_shared_and_hangs(launch, folder, tmp_p
     draw(ui.review, KEY, spot(90, 90))
     ui.until(lambda: "Another window" in ui.message)
     assert len(boxes_of(ui.review, KEY)) == 3
+    draw(opened(folder), "s1/f2.png", spot(50, 50))
+    ui.session.go(ui.review.study.entries["s1/f2.png"])
+    ui.until(lambda: len(ui.texts()) == 1)
+    ui.settle()
 
     answers, save = threading.Event(), Store.save
     monkeypatch.setattr(Store, "save", lambda *arguments: answers.wait(60) and save(*arguments))
