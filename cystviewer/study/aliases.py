@@ -43,7 +43,7 @@ def _assign(study: Study, fingerprints: dict[Entry, str]) -> None:
     used = {patient_alias(alias) for alias in stored.values() if "_" in alias}
     for entry, fingerprint in fingerprints.items():
         if fingerprint not in stored:
-            if (owner := whose.get(entry)) and owner not in patients:
+            if (owner := whose.get(entry, "")) and owner not in patients:
                 used.add(patients.setdefault(owner, f"patient{len(used) + 1:03}"))
             name = f"image{len(stored) + 1:04}"
             stored[fingerprint] = f"{patients[owner]}_{name}" if owner else name

@@ -51,7 +51,7 @@ def _could_be_a_name(text: str, of: Named, known: frozenset[str]) -> bool:
     """A picture and its folder keep the most, as a COCO file finds it by its path."""
     words = _words(text)
     unusual = [one for one in words if one["letters"].casefold() not in _USUAL]
-    if any(one["letters"].casefold() in known or _BIRTH.fullmatch(one["number"] or "") for one in unusual):
+    if any(one["letters"].casefold() in known for one in unusual):
         return True
     capitals = [one for one in unusual if not one["letters"].islower()]
     paired = capitals if of == "picture" else unusual
@@ -59,6 +59,8 @@ def _could_be_a_name(text: str, of: Named, known: frozenset[str]) -> bool:
         return True
     if of == "picture":
         return False
+    if any(_BIRTH.fullmatch(one["number"] or "") for one in unusual):
+        return True
     if of == "slide":
         return bool(capitals) and text.isalpha()
     return not all(map(_is_code, capitals)) or (of == "patient" and any(not one["number"] for one in unusual))

@@ -224,7 +224,7 @@ def test_an_image_whose_name_is_dots_stays_inside_the_export(tmp_path):
     ("kept", "hidden"),
     [
         ("slide 014/field 001.png", "Müller/field 001.png"),
-        ("Probe 12/IMG_0001.png", "Probe 1961-02-03/IMG_0001.png"),
+        ("Probe 12/PXL_20240131_101500.png", "Probe 1961-02-03/IMG_0001.png"),
         ("dusty/overview.png", "miller/tape 2/overview.png"),
         ("day1/JPEGImages/BloodImage_00001.png", "day1/AnnaMiller_1.png"),
         ("s1/1.png", "anna_miller/1.png"),
