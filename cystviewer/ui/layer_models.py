@@ -9,7 +9,7 @@ import napari
 import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer, Shapes
-from qtpy.QtWidgets import QComboBox, QFormLayout, QTextBrowser, QWidget
+from qtpy.QtWidgets import QComboBox, QFormLayout, QScrollArea, QTextBrowser, QWidget
 
 from cystviewer.core import CystViewerError, Result
 from cystviewer.models import Context, Section
@@ -51,18 +51,19 @@ class _LayerList(QComboBox):
         fitting = [layer for layer in self._all if isinstance(layer, self._kind)]
         self.clear()
         self.addItems([layer.name for layer in fitting])
-        self.setCurrentText(active.name if active in fitting and RESULT not in active.metadata else chosen)
+        name = active.name if active in fitting and RESULT not in active.metadata else chosen
+        self.setCurrentIndex(max(0, self.findText(name)))
 
     @property
     def layer(self) -> Any:
         return self._all[self.currentText()] if self.count() else None
 
 
-class LayerModelsPanel(QWidget):
+class LayerModelsPanel(QScrollArea):
     """Each run adds new layers, so nothing that the user has corrected is replaced."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
+        super().__init__(widgetResizable=True, minimumWidth=320)
         self._viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.task = Task(self, "model", self._say)
         self.chooser, self.details, self.run = ModelChooser(), QTextBrowser(), button("Run", self._run)
@@ -72,7 +73,9 @@ class LayerModelsPanel(QWidget):
         self._inputs = QFormLayout()
         for title, field in (("Image", self.layer), ("Segments", self.labels), ("Boxes", self.shapes)):
             self._inputs.addRow(title, field)
-        column(self.chooser, self._inputs, self.run, TaskBar(self.task), self.details, grows=self.details, inside=self)
+        page = QWidget()
+        column(self.chooser, self._inputs, self.run, TaskBar(self.task), self.details, grows=self.details, inside=page)
+        self.setWidget(page)
         self.chooser.changed.connect(self._show_inputs)
         self.destroyed.connect(partial(Task.close, self.task))
         self._show_inputs()

@@ -26,6 +26,8 @@ RETRY_MS, STUCK_MS = 10_000, 2000
 REFRESH_MS = 400
 CHANGE_SECONDS = 0.25
 """About how long another image takes to read and draw."""
+MOST_SKIPPED = 5
+"""A study opens on an image that can be read, since that chooses its model. A lost share must not be tried whole."""
 PAINT_MS = 60
 """Reading ahead waits this long, so that it does not slow the drawing of the image just shown."""
 
@@ -85,7 +87,7 @@ class Session(QObject):
         self._pending: dict[object, object] = {}
         self._loader, self._disk = Loader(self), Worker(self, "disk")
         self._touched: dict[Entry, None] = {}
-        self._offer = False
+        self._offer, self._may_skip = False, 0
         self._refresh = Throttle(self, REFRESH_MS, self._announce_touched)
         self._look_ahead = QTimer(self, singleShot=True, interval=PAINT_MS, timeout=self._read_ahead)
         QTimer(self, interval=RETRY_MS, timeout=self.retry_saving).start()
@@ -180,6 +182,7 @@ class Session(QObject):
         entry = self._resume_at(self.review) or entries[0]
         best = next(iter(self.review.queue(entry.slide)), None)
         self.go(best.entry if best else entry, best)
+        self._may_skip = 0 if self.shown else MOST_SKIPPED
 
     def add(self, refs: list[ImageRef]) -> list[Entry]:
         assert self.review
@@ -239,7 +242,7 @@ class Session(QObject):
     def _show(self, shown: Shown | None) -> None:
         """What was read ahead shows at once, and again only if the file or its calibration has changed since."""
         if shown and shown.entry is self.entry and self.review and not shown.same_as(self.shown):
-            self.shown = shown
+            self.shown, self._may_skip = shown, 0
             if not shown.image.is_slide:
                 self.review.note_viewed(shown.entry)
             self.shown_changed.emit()
@@ -271,6 +274,9 @@ class Session(QObject):
             self.report(error)
             self._report_problems()
             self.touch(entry)
+            if self._may_skip and (following := self.neighbour(1)):
+                self._may_skip -= 1
+                self.go(following)
 
     def _report_problems(self) -> None:
         while self.review and self.review.study.problems:

@@ -171,6 +171,13 @@ def test_a_failing_model_and_a_broken_file_are_plain_messages(launch, folder):
     assert "no_such_module" in ui.panel.models.chooser.summary.text() and not ui.panel.models.scan_all.isEnabled()
 
 
+def test_a_study_opens_past_a_broken_first_file(launch, folder):
+    (folder / "s1/a.png").write_bytes(b"junk")
+    ui = launch(folder)
+    ui.until(lambda: ui.session.shown)
+    assert ui.session.entry.key == KEY and "a.png" in ui.session.problems[0]
+
+
 def test_threshold_heatmap_filter_and_gallery_click(launch, folder, qtlog):
     ui = launch(folder)
     ui.press("F5", "H")
