@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load, load_file, save
 from torch import nn
 
 from cystviewer.core.errors import blaming
@@ -35,7 +35,7 @@ def save_weights(network: nn.Module, path: Path, compact: bool = False) -> str:
 def load_weights(network: nn.Module, path: Path, prefix: str = "") -> None:
     """With a prefix, the network is a part of the one that was saved."""
     with blaming(path, "the weights cannot be loaded"):
-        stored, names = load_file(path), {key: prefix + key for key in network.state_dict()}
+        stored, names = load(path.read_bytes()), {key: prefix + key for key in network.state_dict()}
         steps = {key: stored.get(name + _STEPS, 1) for key, name in names.items()}
         network.load_state_dict({key: stored[name] * steps[key] for key, name in names.items()})
 

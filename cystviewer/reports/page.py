@@ -25,4 +25,5 @@ _TEMPLATES.filters |= {
 
 def page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
     template = _TEMPLATES.get_template("page.html")
-    return template.render(title=title, subtitle=subtitle, sections=sections, notice=RESEARCH_USE)
+    text = template.render(title=title, subtitle=subtitle, sections=sections, notice=RESEARCH_USE)
+    return text.encode(errors="replace").decode()  # a folder's name may not be UTF-8

@@ -1,13 +1,14 @@
 """What this computer's user keeps between studies."""
 
 import getpass
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from cystviewer.core import FileError
 from cystviewer.formats.atomic import write_atomically
@@ -34,13 +35,15 @@ class Preferences(BaseModel):
     def load(cls) -> Self:
         """These are conveniences, so a missing or damaged file just starts afresh."""
         try:
-            return cls.model_validate_json((data_folder() / "preferences.json").read_bytes())
-        except (OSError, ValidationError):
+            return cls.model_validate(json.loads((data_folder() / "preferences.json").read_bytes()))
+        except (OSError, ValueError):
             return cls()
 
     def save(self) -> bool:
+        """By json, since pydantic cannot write a path whose name is not UTF-8."""
+        values = self.model_dump() | {"spare_folders": {str(key): one for key, one in self.spare_folders.items()}}
         with suppress(FileError):
-            write_atomically(data_folder() / "preferences.json", self.model_dump_json(indent=1).encode())
+            write_atomically(data_folder() / "preferences.json", json.dumps(values, indent=1, default=str).encode())
             return True
         return False
 

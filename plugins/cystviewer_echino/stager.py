@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors.numpy import load
 
 from cystviewer.analysis.classification import softmax
 from cystviewer.core import Finding, Image, Region, Segment, WrongImageError
@@ -52,7 +52,7 @@ class TrainedStager:
         self._values, self._network = values, built(values).eval()
         load_weights(self._network, folder / NETWORK)
         with blaming(folder / KNOWN, "cannot be read"):
-            self._known = load_file(folder / KNOWN)["gists"].astype(np.float32)
+            self._known = load((folder / KNOWN).read_bytes())["gists"].astype(np.float32)
 
     def read(self, image: Image, frames: Sequence[int], segment: Segment | None, context: Context) -> list[Reading]:
         wanted, kind = self._values["modality"], modality_of(image)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file
+from safetensors.numpy import load
 
 from cystviewer.analysis.classification import sigmoid
 from cystviewer.analysis.regions import resized
@@ -37,6 +37,6 @@ class Gate:
 
     def chance(self, picture: np.ndarray, region: Region, device: str) -> float:
         """That it is an ultrasound, going by its scan area and by all of it."""
-        stored, area = load_file(REGRESSION), picture[region.slices]
+        stored, area = load(REGRESSION.read_bytes()), picture[region.slices]
         features = self.features([picture] if area.shape == picture.shape else [picture, area], device).mean(axis=0)
         return float(sigmoid(features @ stored["weights"] + stored["bias"])[0])
