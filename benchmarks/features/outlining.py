@@ -28,7 +28,7 @@ class Outline(ModelRun):
         return inputs.ultrasounds(self.size)
 
     def window(self) -> Figures:
-        """With no time to encode an image ahead. A click on an encoded one follows."""
+        """From a box that is drawn as soon as its image shows. A click on the encoded image follows."""
         from benchmarks.real_window import window
 
         ui = window()

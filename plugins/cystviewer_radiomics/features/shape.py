@@ -60,7 +60,7 @@ class Surface(NamedTuple):
             codes = codes[: -block.strides[axis]] + codes[block.strides[axis] :] * np.uint8(2**2**at)
         crossed = np.flatnonzero(codes - np.uint8(1) < 2**2 ** len(axes) - 2)
         cubes, points, moments = np.zeros((256, 4)), np.empty((3 * len(crossed), 3), int), np.zeros((4, 4))
-        count = _trace(codes, crossed, *block.shape[1:], len(axes), cubes, points, moments)
+        count = _trace(codes, crossed, block.shape[1], block.shape[2], len(axes), cubes, points, moments)
         return Surface(cubes, points[:count], moments)
 
     def axes(self, spacing: np.ndarray) -> list[float]:
