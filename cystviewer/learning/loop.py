@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -124,7 +124,7 @@ def _resume(path: Path, identity: str, networks: nn.Module, optimiser: torch.opt
             notes = file.metadata()
         if notes["identity"] != identity:
             raise OtherRun(path, "is from a run with other data or settings; choose another output folder")
-        tensors = load_file(path)
+        tensors = load(path.read_bytes())  # Windows could not replace a mapped file
         networks.load_state_dict({key: value for key, value in tensors.items() if "/" not in key})
         moments: dict[int, dict[str, torch.Tensor]] = {}
         for key, value in tensors.items():

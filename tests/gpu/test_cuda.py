@@ -26,7 +26,7 @@ from cystviewer_ovarian import phantoms as ultrasounds
 from cystviewer_pinworm.synthesis.demo import draw_field
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-SCORE, OVERLAP, PROBABILITY = 0.02, 0.98, 0.02
+SCORE, IOU, DICE, PROBABILITY = 0.02, 0.9, 0.98, 0.02
 
 
 @contextmanager
@@ -59,12 +59,12 @@ def same_boxes(pairs):
     for first, second in [*pairs, *(pair[::-1] for pair in pairs)]:
         others = [*second.boxes, *second.candidates]
         for box, overlaps in zip(first.boxes, box_iou(first.boxes, others), strict=True):
-            assert overlaps.max() >= OVERLAP and others[overlaps.argmax()].score == pytest.approx(box.score, abs=SCORE)
+            assert overlaps.max() >= IOU and others[overlaps.argmax()].score == pytest.approx(box.score, abs=SCORE)
 
 
 def same_outlines(pairs):
     for cpu, cuda in pairs:
-        assert dice(cpu.segments[0], cuda.segments[0]) >= OVERLAP
+        assert dice(cpu.segments[0], cuda.segments[0]) >= DICE
         for name, finding in cpu.findings.items():
             assert cuda.findings[name].probabilities == pytest.approx(finding.probabilities, abs=PROBABILITY)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, no_grad
 
-from cystviewer.learning.gpu import batch_size, inferring, to_host
+from cystviewer.learning.gpu import batch_size, to_host
 from cystviewer.models import Context
 from cystviewer_echino.data import Cases
 from cystviewer_echino.networks import Stager, Trunk, as_batch
@@ -73,6 +73,7 @@ class Bench:
             yield (some := which[at : at + size]), as_batch(self.cases.pictures[some], context.device)
 
     def apply(self, network: Callable[[Tensor], Tensor], which: np.ndarray, context: Context) -> np.ndarray:
-        with inferring(context.device):
+        """In 32 bits, as a trained stager runs. Some backbones overflow in 16."""
+        with no_grad():
             found = [to_host(network(pixels)) for _, pixels in self.batches(which, context)]
         return np.concatenate(found) if found else np.zeros((0, len(self.cases.classes)))
