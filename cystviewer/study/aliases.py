@@ -4,18 +4,25 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from cystviewer.core import FileError
+from cystviewer.formats.boxes.names import MARK_DIGITS
 from cystviewer.study.entry import Entry
 from cystviewer.study.lesions import subject_of
 from cystviewer.study.naming import could_name_someone, known_names
 from cystviewer.study.study import Study
 
 
-def aliases(study: Study, entries: Iterable[Entry], assign: bool = True) -> dict[Entry, str]:
-    """Such as `patient003_image0012`. They are numbered on first use, and then stay the same."""
+def fingerprints_of(entries: Iterable[Entry]) -> dict[Entry, str]:
+    """Of those that can be read."""
     fingerprints = {}
-    for entry in entries if assign or study.home.settings.value.aliases else ():
+    for entry in entries:
         with suppress(FileError):
             fingerprints[entry] = entry.identity.fingerprint
+    return fingerprints
+
+
+def aliases(study: Study, entries: Iterable[Entry], assign: bool = True) -> dict[Entry, str]:
+    """Such as `patient003_image0012-3fa9c2d107`. They are numbered on first use, and then stay the same."""
+    fingerprints = fingerprints_of(entries if assign or study.home.settings.value.aliases else ())
     if assign and set(fingerprints.values()) - _stored(study).keys():
         study.autosave.take_in(study.home.settings)  # another window may have given out numbers
         _assign(study, fingerprints)
@@ -45,7 +52,7 @@ def _assign(study: Study, fingerprints: dict[Entry, str]) -> None:
         if fingerprint not in stored:
             if (owner := whose.get(entry, "")) and owner not in patients:
                 used.add(patients.setdefault(owner, f"patient{len(used) + 1:03}"))
-            name = f"image{len(stored) + 1:04}"
+            name = f"image{len(stored) + 1:04}-{fingerprint[:MARK_DIGITS]}"
             stored[fingerprint] = f"{patients[owner]}_{name}" if owner else name
     study.extend("aliases", stored.items())
 

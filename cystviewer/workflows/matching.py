@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cystviewer.core import FileError, Geometry
-from cystviewer.formats.boxes.names import NameIndex
+from cystviewer.formats.boxes.names import MARK_DIGITS, NameIndex
 from cystviewer.formats.images import case_name
 from cystviewer.formats.masks.files import MaskFile, on_lattice
 from cystviewer.formats.masks.reading import read_masks
 from cystviewer.formats.references import stem
-from cystviewer.study.aliases import aliases
+from cystviewer.study.aliases import aliases, fingerprints_of
 from cystviewer.study.entry import Entry
 from cystviewer.study.study import Study
 
@@ -24,7 +24,7 @@ UNNAMED = "mask"
 """The label of a mask whose file is named after its image."""
 OVERLAPS, ON_ITS_GRID = 1, 2
 _SIBLINGS_FROM = 0.7
-_FRAME = re.compile(r"(.+)(?:@|(?<=image\d{4})_frame)(\d+)")
+_FRAME = re.compile(rf"(.+)(?:@|(?:(?<=image\d{{4}})|(?<=-[0-9a-f]{{{MARK_DIGITS}}}))_frame)(\d+)")
 
 
 class Match(NamedTuple):
@@ -44,7 +44,11 @@ def name_index(study: Study) -> NameIndex:
                 others[name].append(entry.key)
     names = {name: keys[0] for name, keys in others.items() if name and len(keys) == 1}
     given = aliases(study, study.entries.values(), assign=False)
-    return NameIndex(study.entries, names | {alias: entry.key for entry, alias in given.items()})
+    return NameIndex(
+        study.entries,
+        names | {alias: entry.key for entry, alias in given.items()},
+        lambda: {own: entry.key for entry, own in fingerprints_of(study.entries.values()).items()},
+    )
 
 
 class Matcher:

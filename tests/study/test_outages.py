@@ -237,7 +237,7 @@ def test_a_window_catches_up_with_one_that_painted_on_and_closed(folder):
 def test_two_windows_never_give_two_images_one_alias(folder):
     studies = [opened(folder).study for _ in range(2)]
     given = [aliases(study, [study.entries[key]]) for study, key in zip(studies, (KEY, "s1/f2.png"), strict=True)]
-    assert [list(one.values()) for one in given] == [["image0001"], ["image0002"]]
+    assert [name.partition("-")[0] for one in given for name in one.values()] == ["image0001", "image0002"]
 
 
 def test_a_stale_copy_hides_no_work_and_a_conflicting_one_is_reported(folder):

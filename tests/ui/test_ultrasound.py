@@ -58,7 +58,7 @@ def test_one_button_outlines_it_and_the_reader_accepts_corrects_and_exports(laun
     assert (own.outlines[0].suggested_by, own.outlines[0].corrected) == ("ovarian", True)
     ui.space.commands.exchange.export("nifti", tmp_path / "out")
     ui.until(lambda: "Exported 2 segments" in ui.message)
-    exported = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out/patient001_image0001/lesion.nii.gz")) > 0
+    exported = sitk.GetArrayFromImage(sitk.ReadImage(next(tmp_path.glob("out/patient001_*/lesion.nii.gz")))) > 0
     assert np.array_equal(exported, lesion.mask) and not exported[0, int(y), int(x)]
     assert dice(lesion, Segment.from_mask("", CYST)) > 0.85
 

@@ -23,7 +23,6 @@ from cystviewer.workflows.reporting import write_report
 
 VALUES = noise()
 MASKS = shapes(VALUES.shape)
-ALIAS = "patient001_image0001"
 SERIES = {
     "axial": (AXIAL, positions(6)),
     "reversed": (AXIAL, positions(6, gap=-2.5)),
@@ -40,6 +39,11 @@ def outlined(tmp_path, kind="axial", **tags):
     review = opened(write_series(tmp_path / "study/ROE JANE", VALUES, axes, places=places, **tags).parent)
     outline(review, MASKS)
     return review
+
+
+def alias_in(tmp_path):
+    """The first that the study gave out."""
+    return opened(tmp_path / "study").study.home.settings.value.aliases[0][1]
 
 
 def exported(review, tmp_path, kind):
@@ -79,7 +83,7 @@ def masks_of(review):
 
 @pytest.mark.parametrize("kind", SERIES)
 def test_highdicom_finds_each_voxel_of_a_seg_at_its_patient_position(tmp_path, kind):
-    seg = highdicom.seg.segread(exported(outlined(tmp_path, kind), tmp_path, "seg")[0] / f"{ALIAS}.dcm")
+    seg = highdicom.seg.segread(exported(outlined(tmp_path, kind), tmp_path, "seg")[0] / f"{alias_in(tmp_path)}.dcm")
     assert [seg.get_segment_description(at).segment_label for at in seg.segment_numbers] == list(MASKS)
     assert (seg.PatientID, seg.SegmentSequence[0].SegmentAlgorithmType) == ("P-4711", "MANUAL")
     points = {number: [] for number in seg.segment_numbers}
@@ -102,17 +106,21 @@ def test_simpleitk_finds_each_voxel_of_a_nifti_and_an_nrrd_at_its_patient_positi
     review, resampled = outlined(tmp_path, kind), kind in ("tilted", "uneven")
     (out, tally), slicer = (
         exported(review, tmp_path, "nifti"),
-        exported(review, tmp_path, "nrrd")[0] / f"{ALIAS}.seg.nrrd",
+        exported(review, tmp_path, "nrrd")[0] / f"{alias_in(tmp_path)}.seg.nrrd",
     )
-    assert ("resampled" in " ".join(tally.notes)) == (out / ALIAS / "resampled image.nii.gz").exists() == resampled
+    assert (
+        ("resampled" in " ".join(tally.notes))
+        == (out / alias_in(tmp_path) / "resampled image.nii.gz").exists()
+        == resampled
+    )
     layers = sitk.ReadImage(slicer)
     for at, (label, mask) in enumerate(MASKS.items()):
-        nifti = sitk.ReadImage(out / ALIAS / f"{label}.nii.gz")
+        nifti = sitk.ReadImage(out / alias_in(tmp_path) / f"{label}.nii.gz")
         layer, value = (int(layers.GetMetaData(f"Segment{at}_{key}")) for key in ("Layer", "LabelValue"))
         for image in (nifti, sitk.VectorIndexSelectionCast(layers, layer) == value):
             assert apart(itk_points(image), true_points(kind, mask)) < (0.41 if kind == "tilted" else 1e-3)
         if resampled:
-            values = sitk.GetArrayFromImage(sitk.ReadImage(out / ALIAS / "resampled image.nii.gz"))
+            values = sitk.GetArrayFromImage(sitk.ReadImage(out / alias_in(tmp_path) / "resampled image.nii.gz"))
             assert sorted(values[sitk.GetArrayFromImage(nifti) > 0]) == sorted(VALUES[mask])
     assert nrrd.read_header(str(slicer))["Segment0_Color"] == "1 0.823529 0.121569"
 
@@ -168,15 +176,15 @@ def test_an_ultrasound_image_or_clip_exports(tmp_path, frames, format_name):
         review
     )
     if format_name == "seg":
-        seg, name = highdicom.seg.segread(out / f"{ALIAS}.dcm"), dcmread(source).SOPInstanceUID
+        seg, name = highdicom.seg.segread(out / f"{alias_in(tmp_path)}.dcm"), dcmread(source).SOPInstanceUID
         if frames > 1:
             found = seg.get_pixels_by_source_frame(name, range(1, frames + 1), assert_missing_frames_are_empty=True)
         else:
             found = seg.get_pixels_by_source_instance([name])
         assert np.array_equal(np.moveaxis(found, 3, 0), list(masks.values()))
     if format_name == "nifti":
-        assert sitk.ReadImage(out / ALIAS / "ovary.nii.gz").GetSpacing()[:2] == pytest.approx((0.3, 0.3))
-        assert (image := open_image(out / ALIAS / "ovary.nii.gz")).geometry is image.spacing_mm[0] is None
+        assert sitk.ReadImage(out / alias_in(tmp_path) / "ovary.nii.gz").GetSpacing()[:2] == pytest.approx((0.3, 0.3))
+        assert (image := open_image(out / alias_in(tmp_path) / "ovary.nii.gz")).geometry is image.spacing_mm[0] is None
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value")
@@ -188,9 +196,9 @@ def test_a_badly_anonymised_series_gives_a_valid_seg_that_finds_its_way_back(tmp
         tmp_path, "oblique", **spoiled, FrameOfReferenceUID=None, StudyInstanceUID="", PatientID=None, StudyID="x" * 30
     )
     out, _ = exported(review, tmp_path, "seg")
-    seg = highdicom.seg.segread(out / f"{ALIAS}.dcm")
+    seg = highdicom.seg.segread(out / f"{alias_in(tmp_path)}.dcm")
     assert (
-        b"***" not in (out / f"{ALIAS}.dcm").read_bytes()
+        b"***" not in (out / f"{alias_in(tmp_path)}.dcm").read_bytes()
         and seg.StudyInstanceUID.is_valid
         and seg.FrameOfReferenceUID.is_valid
     )
@@ -283,8 +291,8 @@ def test_an_nnunet_set_is_whole_and_keeps_the_smaller_of_two_overlapping_segment
         "file_ending": ".nii.gz",
     }
     image, labels = (
-        sitk.ReadImage(out / f"imagesTr/{ALIAS}_0000.nii.gz"),
-        sitk.ReadImage(out / f"labelsTr/{ALIAS}.nii.gz"),
+        sitk.ReadImage(out / f"imagesTr/{alias_in(tmp_path)}_0000.nii.gz"),
+        sitk.ReadImage(out / f"labelsTr/{alias_in(tmp_path)}.nii.gz"),
     )
     assert np.array_equal(sitk.GetArrayFromImage(image), VALUES) and image.IsSameImageGeometryAs(labels)
     assert np.array_equal(sitk.GetArrayFromImage(labels) == 2, MASKS["卵泡 é"]) and "overlap" in tally.notes[0]
@@ -294,6 +302,7 @@ def test_an_nnunet_set_is_whole_and_keeps_the_smaller_of_two_overlapping_segment
 
 def test_aliases_stay_when_the_study_moves_and_grows(tmp_path):
     exported(outlined(tmp_path), tmp_path, "seg")
+    first = alias_in(tmp_path)
     shutil.move(tmp_path / "study", tmp_path / "moved")
     write_series(tmp_path / "moved/0", VALUES, PatientName="Aa", PatientID="A")
     write_series(tmp_path / "moved/1", VALUES, StudyDate="20200101")
@@ -301,8 +310,8 @@ def test_aliases_stay_when_the_study_moves_and_grows(tmp_path):
     for entry in review.study.entries.values():
         review.set_reviewed(entry)
     names = sorted(one.stem for one in exported(review, tmp_path, "seg")[0].glob("*.dcm"))
-    assert names == [ALIAS, "patient001_image0003", "patient002_image0002"]
-    assert len(dcmread(tmp_path / f"seg/{ALIAS}.dcm").SegmentSequence) == 3
+    assert [name[:20] for name in names] == ["patient001_image0001", "patient001_image0003", "patient002_image0002"]
+    assert len(dcmread(tmp_path / f"seg/{first}.dcm").SegmentSequence) == 3
 
 
 def test_what_cannot_be_a_mask_or_a_seg_is_left_out_and_said(tmp_path, folder):
@@ -331,7 +340,7 @@ def test_the_table_has_every_segment_ruler_and_finding(tmp_path):
     for path in (exported(review, tmp_path, "csv")[0], tmp_path / "all.csv"):
         *_, corner, ruler, findings = csv.DictReader(path.read_text("utf-8-sig").splitlines())
         assert (corner["image"], corner["label"], corner["made"], corner["finding: wall"]) == (
-            ALIAS,
+            alias_in(tmp_path),
             "corner",
             "by hand",
             "no",
@@ -390,8 +399,24 @@ def test_a_clips_training_frames_come_back_and_a_ruler_alone_is_no_negative(tmp_
     assert masks_of(other)[own.entry.key] == {"cyst": mask.tolist()}
 
 
+@pytest.mark.parametrize("format_name", [*FORMATS, "nnunet"])
+def test_masks_find_their_patient_in_a_copy_of_the_study_that_numbered_its_aliases_otherwise(tmp_path, format_name):
+    write_series(tmp_path / "study/a", VALUES)
+    write_series(tmp_path / "study/b", noise(seed=1), PatientName="Aa", PatientID="A")
+    shutil.copytree(tmp_path / "study", tmp_path / "copy")
+    review, other = opened(tmp_path / "study"), opened(tmp_path / "copy")
+    outline(review, {"ovary": MASKS["ovary"]}, review.study.entries["a/CT 2"])
+    other.set_reviewed(other.study.entries["b/CT 2"])
+    export(other, "coco", tmp_path / "other.json")
+    assert not import_annotations(other, exported(review, tmp_path, format_name)[0]).problems
+    assert masks_of(other) == masks_of(review)
+
+
 def test_two_copies_of_a_series_both_go_out(tmp_path):
     shutil.copytree(write_series(tmp_path / "study/a", VALUES), tmp_path / "study/b")
     for entry in (review := opened(tmp_path / "study")).study.entries.values():
         outline(review, MASKS, entry)
-    assert sorted(one.stem for one in exported(review, tmp_path, "seg")[0].glob("*.dcm")) == [ALIAS, f"{ALIAS}_copy2"]
+    assert sorted(one.stem for one in exported(review, tmp_path, "seg")[0].glob("*.dcm")) == [
+        alias_in(tmp_path),
+        f"{alias_in(tmp_path)}_copy2",
+    ]

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -240,4 +241,19 @@ def test_a_path_is_kept_unless_it_could_name_someone(tmp_path, kept, hidden):
             sitk.WriteImage(sitk.GetImageFromArray(noise(seed=seed)), path)
     study = opened(tmp_path).study
     names = {entry.key: name for entry, name in public_names(study, list(study.entries.values())).items()}
-    assert names[kept] == kept and re.fullmatch(r"(patient001_)?image0001", names[hidden])
+    assert names[kept] == kept and re.fullmatch(r"(patient001_)?image0001-[0-9a-f]{10}", names[hidden])
+
+
+@pytest.mark.parametrize("out", ["coco.json", "csv.csv", "yolo", "voc"])
+def test_boxes_find_their_patient_in_a_copy_of_the_study_that_numbered_its_aliases_otherwise(tmp_path, out):
+    anna, john = "Anna Miller/1.png", "John Smith/1.png"
+    for key in (anna, john):
+        write_field(tmp_path / "study" / key)
+    shutil.copytree(tmp_path / "study", tmp_path / "copy")
+    review, other = opened(tmp_path / "study"), opened(tmp_path / "copy")
+    review.bring_in({review.study.entries[anna]: [Box(4, 4, 20, 20, label="egg")]}, [])
+    other.set_reviewed(other.study.entries[john])
+    export(other, "coco", tmp_path / "other.json")
+    export(review, out.partition(".")[0], tmp_path / out)
+    assert not import_annotations(other, tmp_path / out).problems
+    assert {key: len(other.marks(entry)) for key, entry in other.study.entries.items()} == {anna: 1, john: 0}

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import takewhile
 from operator import eq
 
 from cystviewer.formats.references import stem
 from cystviewer.formats.walking import Parts, folded_parts
 
+MARK_DIGITS = 10
+"""An alias ends in so much of its image's fingerprint. Unlike its numbers, that holds in any copy of a study."""
+_MARKED = re.compile(rf"(?:.*[/\\])?(?:patient\d+_)?image\d+-([0-9a-f]{{{MARK_DIGITS}}})", re.IGNORECASE)
 _FRAME = re.compile(r"(.+)@(\d{1,9})")
 _FOR_LABELS, _FOR_IMAGES = {"annotations", "labels"}, {"images", "jpegimages"}
 
@@ -16,9 +20,14 @@ _FOR_LABELS, _FOR_IMAGES = {"annotations", "labels"}, {"images", "jpegimages"}
 class NameIndex:
     """Finds the image that a name means. Names are only compared, and never opened as paths."""
 
-    def __init__(self, keys: Iterable[str], aliases: Mapping[str, str] | None = None) -> None:
-        """`aliases` are further names, each with its key."""
-        self._aliases = aliases or {}
+    def __init__(
+        self,
+        keys: Iterable[str],
+        aliases: Mapping[str, str] | None = None,
+        fingerprints: Callable[[], Mapping[str, str]] = dict,
+    ) -> None:
+        """`aliases` are further names, and `fingerprints` those of the images, each with its key."""
+        self._aliases, self._fingerprints = aliases or {}, fingerprints
         self._exact = {*keys, *self._aliases}
         self._by_ending: dict[Parts, list[tuple[str, bool]]] = defaultdict(list)
         for key in sorted(self._exact):
@@ -27,6 +36,12 @@ class NameIndex:
                 for start in range(len(parts)):
                     self._by_ending[parts[start:]].append((key, whole))
         self._folders = {part for key in self._exact for part in folded_parts(key)[:-1]}
+
+    @cached_property
+    def _by_mark(self) -> dict[str, str]:
+        """Made on first use, as it reads a little of each image."""
+        named = {_mark_in(stem(name)): self._aliases.get(name, name) for name in self._exact}
+        return {fingerprint[:MARK_DIGITS]: key for fingerprint, key in self._fingerprints().items()} | named
 
     def find(self, *names: str) -> tuple[str, int | None]:
         """The key for the first name that fits, and the frame if it names one. Raises LookupError."""
@@ -37,6 +52,8 @@ class NameIndex:
                 return keys[0], frame
             if keys:
                 raise LookupError(f"could be {' or '.join(keys[:4])}")
+            if (mark := _mark_in(text)) and mark in self._by_mark:
+                return self._by_mark[mark], frame
         if elsewhere := self._by_ending.get(folded_parts(stem(names[0]))[-1:]):
             raise LookupError(f"is not among the images; {elsewhere[0][0]} is in another folder")
         raise LookupError("is not among the images")
@@ -74,6 +91,11 @@ class NameIndex:
             return []
         numbered = own and not beside and any(map(str.isdigit, own[-1]))
         return [key for key, folders in keys.items() if not numbered or set(folders) <= _FOR_IMAGES]
+
+
+def _mark_in(name: str) -> str:
+    """Empty unless the name is an alias."""
+    return marked[1].lower() if (marked := _MARKED.fullmatch(name)) else ""
 
 
 def _shared(one: Parts, other: Parts) -> int:
