@@ -163,3 +163,14 @@ def test_a_yolo_image_without_a_label_file_is_a_negative(tmp_path):
 def test_a_real_voc_set_imports(data, tmp_path):
     tally = import_annotations(opened(data / "eggs/bccd", annotations=tmp_path), data / "eggs/bccd")
     assert (tally.images, tally.boxes, tally.problems) == (364, 372 + 4155 + 361, [])
+
+
+def test_a_voc_set_in_utf_16_gives_its_boxes_and_not_its_pictures_as_masks(tmp_path):
+    write_field(tmp_path / "study/a.png")
+    review = opened(tmp_path / "study")
+    review.bring_in({review.study.entries["a.png"]: [Box(4, 4, 20, 20, label="egg")]}, [])
+    export(review, "voc", tmp_path / "voc")
+    labels = tmp_path / "voc/Annotations/a.xml"
+    labels.write_text(labels.read_text("utf-8"), "utf-16")
+    tally = import_annotations(opened(tmp_path / "study", "cd"), tmp_path / "voc")
+    assert (tally.boxes, tally.segments, tally.problems) == (1, 0, [])

@@ -39,7 +39,8 @@ def holds_boxes(files: Iterable[Path]) -> bool:
     for file in files:
         if (sign := _SIGNS.get(file.suffix.lower())) and (file.suffix.lower() != ".txt" or yolo.is_label_file(file)):
             with suppress(OSError, FileError), file.open("rb") if file_size(file) else io.BytesIO() as stream:
-                if re.search(sign, stream.read(2**16), re.IGNORECASE):
+                # Without its zero bytes, UTF-16 shows the same signs.
+                if re.search(sign, stream.read(2**16).replace(b"\0", b""), re.IGNORECASE):
                     return True
     return False
 

@@ -27,7 +27,10 @@ def read_picture(path: Path, label: str) -> MaskFile:
 
     def place(image: Image, note: Note) -> list[Segment]:
         on_grid(path, [], picture.shape, None, image, note)
-        return _named(label, _by_value(path, [_opaque(path, picture.pixels)], picture.shape, note))
+        pixels = _opaque(path, picture.pixels)
+        if len(np.unique(pixels[:, ::4, ::4])) > MOST_SHADES and np.array_equal(pixels, image.pixels):
+            raise FileError(path, "is a copy of the image itself, and not a mask")
+        return _named(label, _by_value(path, [pixels], picture.shape, note))
 
     return MaskFile(path, place, picture.shape[:3])
 
