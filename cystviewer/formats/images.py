@@ -181,5 +181,6 @@ def open_image(path: str | os.PathLike[str]) -> Image:
         return refs[0].open()
     if not refs:
         raise found.nothing_found(path)
-    names = ", ".join(ref.place.name + ref.tag for ref in refs[:20]) + (", …" if len(refs) > 20 else "")
+    top = os.path.commonpath([ref.place.parent for ref in refs])
+    names = ", ".join(ref.place.relative_to(top).as_posix() + ref.tag for ref in refs[:20]) + ", …" * (len(refs) > 20)
     raise FileError(path, f"holds {len(refs)} images ({names}); name one, or use open_images")

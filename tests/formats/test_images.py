@@ -156,3 +156,11 @@ def test_a_mask_picture_gives_a_segment_for_each_value(tmp_path):
     Pillow.fromarray(mask[1:]).save(tmp_path / "m.png")
     with pytest.raises(CystViewerError, match="200 × 149"):
         open_segments(tmp_path / "m.png", image)
+
+
+def test_the_choices_of_a_folder_say_where_each_image_is(tmp_path):
+    for slide in ("a", "b"):
+        (tmp_path / slide).mkdir()
+        Pillow.new("L", (8, 8)).save(tmp_path / slide / "1.png")
+    with pytest.raises(CystViewerError, match=r"holds 2 images \(a/1\.png, b/1\.png\)"):
+        open_image(tmp_path)
