@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cystviewer.core import Box, FileError
+from cystviewer.formats.boxes.names import strangers
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
 from cystviewer.formats.references import stem
 from cystviewer.formats.walking import folded
@@ -25,6 +26,10 @@ def place(
     if only and len(boxes.images) != 1:
         raise FileError(source, f"describes {len(boxes.images)} images, so they cannot all be {only}")
     spoiled = set()
+
+    def refuse(name: str, cause: object) -> None:
+        boxes.problems.append(FileError(source, f"'{name.removeprefix(f'{source.absolute().as_posix()}/')}' {cause}"))
+
     for image in boxes.images:
         entry = None
         try:
@@ -32,15 +37,20 @@ def place(
             entry = study.entries[key]
             placed[entry].append(_in_pixels(image, frame, study.image(entry).shape))
         except (LookupError, ValueError) as error:
-            name = only or image.name.removeprefix(f"{source.absolute().as_posix()}/")
-            boxes.problems.append(FileError(source, f"'{name}' {error}"))
+            refuse(only or image.name, error)
             spoiled.add(entry)
         except FileError as error:
             boxes.problems.append(error)
             spoiled.add(entry)
+    for entry, parts in placed.items():
+        last = [one for one in parts if one.part == parts[-1].part]  # of COCO files such as `all` and `val`, one counts
+        others = strangers({one.name for one in last}, entry.path.parent)
+        for name in sorted(others):
+            refuse(name, f"may not be {entry.key}, as the set has that name in several folders")
+        placed[entry] = [one for one in last if one.name not in others]
     if boxes.file_each and len(boxes.images) + source.is_dir() > 1:
         _tell_of_the_rest(study, placed, boxes, note)
-    return {entry: _together(entry.key, parts) for entry, parts in placed.items() if entry not in spoiled}
+    return {entry: _together(entry.key, parts) for entry, parts in placed.items() if parts and entry not in spoiled}
 
 
 def _in_pixels(image: BoxedImage, frame: int | None, shape: tuple[int, ...]) -> BoxedImage:
@@ -62,8 +72,6 @@ def _in_pixels(image: BoxedImage, frame: int | None, shape: tuple[int, ...]) -> 
 
 
 def _together(name: str, parts: list[BoxedImage]) -> BoxedImage:
-    """Of several COCO files that list an image, such as `all` and `val`, the last counts."""
-    parts = [one for one in parts if one.part == parts[-1].part]
     return BoxedImage(
         name,
         [box for one in parts for box in one.boxes],

@@ -113,7 +113,7 @@ def test_names_find_their_image(name, key):
     assert NameIndex(KEYS).find(name) == (key, None)
 
 
-@pytest.mark.parametrize("name", ["001.tif", "a/001", "slide 2/x.jpg", "b/x.jpg", "other.png", ""])
+@pytest.mark.parametrize("name", ["001.tif", "a/001", "slide 2/x.jpg", "slide B/x.jpg", "b/x.jpg", "other.png", ""])
 def test_a_doubtful_name_is_never_guessed(name):
     with pytest.raises(LookupError):
         NameIndex(KEYS).find(name)

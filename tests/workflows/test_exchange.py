@@ -1,4 +1,5 @@
 import json
+import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -174,3 +175,19 @@ def test_a_voc_set_in_utf_16_gives_its_boxes_and_not_its_pictures_as_masks(tmp_p
     labels.write_text(labels.read_text("utf-8"), "utf-16")
     tally = import_annotations(opened(tmp_path / "study", "cd"), tmp_path / "voc")
     assert (tally.boxes, tally.segments, tally.problems) == (1, 0, [])
+
+
+@pytest.mark.parametrize("out", ["coco.json", "csv.csv", "yolo", "voc"])
+@pytest.mark.parametrize(
+    ("copied_to", "root", "labels"), [("part/dusty", "part", ["dusty"]), ("dusty", "dusty", ["dusty"]), ("x", "x", [])]
+)
+def test_a_copy_of_one_slide_gets_no_boxes_of_another_slides_field(tmp_path, out, copied_to, root, labels):
+    for slide in ("dusty", "clean"):
+        write_field(tmp_path / "study" / slide / "1.png")
+    shutil.copytree(tmp_path / "study/dusty", tmp_path / copied_to)
+    review = opened(tmp_path / "study")
+    review.bring_in({one: [Box(4, 4, 20, 20, label=key[:5])] for key, one in review.study.entries.items()}, [])
+    export(review, out.partition(".")[0], tmp_path / out)
+    problems = import_annotations(other := opened(tmp_path / root), tmp_path / out).problems
+    assert [mark.box.label for entry in other.study.entries.values() for mark in other.marks(entry)] == labels
+    assert len(problems) == 2 - len(labels) and "clean/1" in str(problems[0])

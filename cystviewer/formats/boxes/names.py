@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
+from pathlib import Path
 
 from cystviewer.formats.references import stem
 from cystviewer.formats.walking import Parts, folded_parts
@@ -78,7 +79,7 @@ class NameIndex:
         return []
 
     def _by_folders(self, own: Parts, keys: Mapping[str, Parts]) -> list[str]:
-        """Where the folders above that ending differ. `val/labels` is `val/images`, but `slide 2` is not `slide 1`."""
+        """Where the folders above that ending differ. `val/labels` is `val/images`, but `slide B` is not `slide A`."""
         beside = own[-1] in _FOR_LABELS
         own = own[: len(own) - beside]
         shared = {
@@ -87,10 +88,18 @@ class NameIndex:
         }
         if most := max(shared.values()):
             return [key for key in keys if shared[key] == most]
-        if own and own[-1] in self._folders:
+        if own and any(folder[:-1] == own[-1][:-1] for folder in self._folders):
             return []
         numbered = own and not beside and any(map(str.isdigit, own[-1]))
         return [key for key, folders in keys.items() if not numbered or set(folders) <= _FOR_IMAGES]
+
+
+def strangers(names: Collection[str], folder: Path) -> set[str]:
+    """Of the names in one set that all led to one image in `folder`, those that may mean another folder's."""
+    own, wanted = {name: folded_parts(name)[:-1] for name in names}, folded_parts(folder.as_posix())
+    shared = {name: _shared(folders, wanted) for name, folders in own.items()}
+    best = [own[name] for name in names if shared[name] == max(shared.values())]
+    return {name for name in names if any(_shared(own[name], one) < min(len(own[name]), len(one)) for one in best)}
 
 
 def _mark_in(name: str) -> str:
