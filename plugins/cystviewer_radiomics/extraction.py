@@ -20,7 +20,7 @@ from cystviewer_radiomics.lesion import Lesion, prepared
 from cystviewer_radiomics.meanings import FEATURES
 from cystviewer_radiomics.parameters import Options, Parameters
 
-WORTH_THREADS = 15_000
+WORTH_THREADS = 30_000
 """Voxels, over all images."""
 Features = dict[str, float]
 
