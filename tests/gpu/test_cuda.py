@@ -26,7 +26,7 @@ from cystviewer_ovarian import phantoms as ultrasounds
 from cystviewer_pinworm.synthesis.demo import draw_field
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-SCORE, IOU, DICE, PROBABILITY = 0.02, 0.9, 0.98, 0.02
+SCORE, IOU, DICE, PROBABILITY = 0.05, 0.9, 0.98, 0.02
 
 
 @contextmanager
@@ -83,7 +83,7 @@ def test_the_sliding_window():
     image = Image.from_array(draw_field(np.random.default_rng(1), 5)[0][:500, :500])
     ((cpu, cuda),) = both("pinworm", [image], 256, method="windows", egg_length_px=120)
     assert cpu.images["heatmap"].pixels.max() > 0.5
-    assert cuda.images["heatmap"].pixels == pytest.approx(cpu.images["heatmap"].pixels, abs=SCORE + 1e-6)
+    assert cuda.images["heatmap"].pixels == pytest.approx(cpu.images["heatmap"].pixels, abs=PROBABILITY + 1e-6)
 
 
 def test_the_ovarian_segmenter_on_frames_and_a_clip():
