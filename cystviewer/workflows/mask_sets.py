@@ -10,6 +10,7 @@ import numpy as np
 
 from cystviewer.core import FileError, Image, Segment
 from cystviewer.core.errors import blaming
+from cystviewer.formats.boxes.names import strangers
 from cystviewer.formats.boxes.reading import holds_boxes
 from cystviewer.formats.images import survey
 from cystviewer.formats.masks.files import NOTHING, MaskFile, Note
@@ -66,10 +67,26 @@ def matched_masks(
         except FileError as error:
             tally.problems.append(error)
 
+    for entry, files_of_one in () if only else matched.items():
+        others = _of_other_folders(entry, [file.path for file, _ in files_of_one if not file.uids])
+        cause = f"is in another folder than the masks of {entry.key}; say which image it is for"
+        tally.problems += [FileError(path, cause) for path in others]
+        matched[entry] = [(file, frame) for file, frame in files_of_one if file.path not in others]
+
     def reader(entry: Entry) -> Callable[[], list[Segment]]:
         return lambda: list(_placed(matched[entry], study.image(entry), tally.note))
 
     return {entry: reader(entry) for entry in matched}
+
+
+def _of_other_folders(entry: Entry, masks: list[Path]) -> list[Path]:
+    """Where a set repeats the image's folder, as in `slide A/1.png`, the masks in `slide B` are another image's."""
+    places = {path: path.absolute() for path in masks}
+    places |= {path: place.parent for path, place in places.items() if place.parent.name == stem(entry.name)}
+    if not any(place.parent.name == entry.path.parent.name for place in places.values()):
+        return []
+    others = strangers({place.as_posix() for place in places.values()}, entry.path.parent)
+    return [path for path, place in places.items() if place.as_posix() in others]
 
 
 def _placed(files: list[tuple[MaskFile, int | None]], image: Image, note: Note) -> Iterator[Segment]:

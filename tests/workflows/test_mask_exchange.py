@@ -412,6 +412,20 @@ def test_masks_find_their_patient_in_a_copy_of_the_study_that_numbered_its_alias
     assert masks_of(other) == masks_of(review)
 
 
+@pytest.mark.parametrize("format_name", ["masks", "nifti", "nrrd"])
+@pytest.mark.parametrize("root", ["part", "part/dusty"])
+def test_a_copy_of_one_slide_gets_no_masks_of_another_slides_field(tmp_path, format_name, root):
+    for slide in ("dusty", "clean"):
+        write_field(tmp_path / "study" / slide / "1.png")
+    shutil.copytree(tmp_path / "study/dusty", tmp_path / "part/dusty")
+    for key, entry in (review := opened(tmp_path / "study")).study.entries.items():
+        outline(review, {key[:5]: shapes(review.study.shape(entry)[:3])["ovary"]}, entry)
+    (problem,) = import_annotations(
+        other := opened(tmp_path / root), exported(review, tmp_path, format_name)[0]
+    ).problems
+    assert [list(masks) for masks in masks_of(other).values()] == [["dusty"]] and "clean" in str(problem)
+
+
 def test_two_copies_of_a_series_both_go_out(tmp_path):
     shutil.copytree(write_series(tmp_path / "study/a", VALUES), tmp_path / "study/b")
     for entry in (review := opened(tmp_path / "study")).study.entries.values():
