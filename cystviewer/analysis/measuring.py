@@ -22,8 +22,9 @@ class SliceMeasures(NamedTuple):
     squares: float
     """Of the values' distances from their own mean."""
     span: float
-    """The longest distance between its pixels' centres."""
-    contours: Sequence[np.ndarray]
+    """The longest distance between pixels' centres in one connected part."""
+    contour: np.ndarray
+    """Of that part."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Measures:
     unit: str
     voxels: int
     longest: float
-    """On an acquired slice, as RECIST asks."""
+    """On an acquired slice and within one part, as RECIST asks."""
     perpendicular: float
     """The width across the longest diameter, on its slice."""
     area: float
@@ -64,10 +65,17 @@ def slice_measures(segment: Segment, image: Image) -> list[SliceMeasures]:
             contours, _ = cv2.findContours(
                 mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(cols.start, rows.start)
             )
-            hull = (cv2.convexHull(np.vstack(contours)).reshape(-1, 2) * spacing) @ [1, 1j]
-            span = float(np.abs(hull[:, None] - hull).max())
-            found.append(SliceMeasures(frame, voxels, mean * voxels, sd * sd * voxels, span, contours))
+            found.append(SliceMeasures(frame, voxels, mean * voxels, sd * sd * voxels, *_widest(contours, spacing)))
     return found
+
+
+def _widest(contours: Sequence[np.ndarray], spacing: np.ndarray) -> tuple[float, np.ndarray]:
+    sides = (np.array([cv2.boundingRect(one)[2:] for one in contours]) - 1) * spacing
+    spans = {}
+    for at in np.flatnonzero(np.hypot(*sides.T) >= sides.max()):
+        hull = (cv2.convexHull(contours[at]).reshape(-1, 2) * spacing) @ [1, 1j]
+        spans[at] = float(np.abs(hull[:, None] - hull).max())
+    return spans[best := max(spans, key=spans.__getitem__)], contours[best]
 
 
 def combined(slices: Iterable[SliceMeasures], image: Image) -> Measures | None:
@@ -76,8 +84,8 @@ def combined(slices: Iterable[SliceMeasures], image: Image) -> Measures | None:
     frames, counts, totals, squares = np.array([one[:4] for one in slices]).T
     widest, pixel_area = max(slices, key=lambda one: (one.span, one.voxels)), float(voxel_size(image)[1:].prod())
     mean, thickness = totals.sum() / counts.sum(), _thicknesses(image)
-    left, top, width, height = cv2.boundingRect(np.vstack(widest.contours))
-    mask = cv2.drawContours(np.zeros((height, width), np.uint8), widest.contours, -1, 1, -1, offset=(-left, -top))
+    left, top, width, height = cv2.boundingRect(widest.contour)
+    mask = cv2.drawContours(np.zeros((height, width), np.uint8), [widest.contour], -1, 1, -1, offset=(-left, -top))
     longest, perpendicular, ends = _diameters(mask, voxel_size(image)[1:])
     return Measures(
         "mm" if image.spacing_mm[2] else "px",

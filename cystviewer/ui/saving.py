@@ -51,8 +51,8 @@ class SaveBanner(QWidget):
             self.text.setText(
                 f"{danger} Keep this window open; it goes on trying."
                 if danger
-                else f"The study's folder {aside}. Your work is kept on this computer, in {store.spare}, and moves to "
-                "the study once that can be written while it is open here."
+                else f"The study's folder {aside}. Your work is kept on this computer, and moves to the study "
+                f"once it can. It is in {store.spare}"
             )
             for one in (self.retry, self.elsewhere):
                 one.setVisible(not self._session.stuck)

@@ -57,9 +57,10 @@ def test_a_sphere_of_ten_pixels_is_right_on_average(spacing, diameter):
 @settings(max_examples=40, deadline=None, derandomize=True)
 def test_any_outlines_diameter_lies_between_those_of_its_pixels_centres_and_corners(seed, blur, blank):
     values = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(30, 40)), blur)
-    points = np.argwhere(mask := values > np.quantile(values, blank)) @ [1, 1j]
+    parts, count = ndimage.label(mask := values > np.quantile(values, blank), np.ones((3, 3)))
+    each = (np.argwhere(parts == at + 1) @ [1, 1j] for at in range(count))
     found = measure(segment(mask), Image.from_array(values))
-    assert 0 <= found.longest - np.abs(points[:, None] - points).max() <= 2**0.5
+    assert 0 <= found.longest - max(np.abs(points[:, None] - points).max() for points in each) <= 2**0.5
 
 
 def test_a_slanting_ellipse_has_its_two_axes_and_its_values():
@@ -195,3 +196,9 @@ def test_every_fifth_slice_of_a_sarcoma_is_enough(data):
         drawn[-1] = True
         scores.append(dice(mask_tools.interpolate(truth.with_block(truth.crop & drawn[:, None, None]), image), truth))
     assert len(scores) == 49 and np.mean(scores) >= 0.95
+
+
+def test_a_diameter_does_not_cross_the_tissue_between_two_parts():
+    large, small = (cv2.circle(np.zeros((80, 200), np.uint8), (x, 40), r, 1, -1)[None] for x, r in ((40, 25), (170, 9)))
+    one, both = (measure(segment(mask > 0), Image.from_array(mask[0])) for mask in (large, large | small))
+    assert both.longest == one.longest == pytest.approx(50, abs=1) and both.area == large.sum() + small.sum()
