@@ -38,9 +38,10 @@ benchmark: .venv/tools .venv/peers .venv/pyradiomics .venv/flash-radiomics $(if 
 	$@/bin/pip install numpy setuptools wheel
 	$@/bin/pip install --no-build-isolation pyradiomics==3.0.1 scipy
 
+# It declares none of its dependencies.
 .venv/flash-radiomics:
 	$(PYTHON) -m venv $@
-	$@/bin/pip install flash-radiomics
+	$@/bin/pip install flash-radiomics h5py SimpleITK pykwalify PyWavelets scikit-image scikit-learn trimesh
 
 # Pictologics needs Python 3.12, and is left out without it.
 .venv/pictologics:
