@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QComboBox
 
 from benchmarks.common import STALL, Figures
 from benchmarks.feature import READER
-from cystviewer.ui.window import App, make_window
+from cystviewer.ui.app import started
 
 SIZE, CANVAS = (1366, 740), (780, 480)
 """The second is about what the first leaves for the image."""
@@ -54,7 +54,7 @@ def painted(viewer: napari.Viewer, act: Callable[[], object], ready: Callable[[]
 
 class Window:
     def __init__(self) -> None:
-        self.app: App = make_window()
+        self.app = started()
         self.viewer, self.panel, self.space = self.app.viewer, self.app.panel, self.app.workspace
         self.session, self.message = self.space.session, ""
         self.space.window.showNormal()

@@ -125,7 +125,7 @@ def _store_segment(document: Document[ModelFile], segment: Segment, label: str) 
 
 
 def _packed(arrays: dict[str, Any]) -> bytes:
-    large = sum(one.nbytes for one in arrays.values()) > 2**22  # compressing would take longer than the model did
+    large = sum(one.nbytes for one in arrays.values()) > 2**18  # compressing would take longer than the model did
     (np.savez if large else np.savez_compressed)(file := io.BytesIO(), **arrays)
     return file.getvalue()
 

@@ -27,15 +27,20 @@ with _loading():
     import napari
     from napari.settings import get_settings
 
-    from cystviewer.ui.window import make_window
+    from cystviewer.ui.window import App, make_window
 
 
-def launch(path: Path | None, annotations: Path | None, reader: str | None) -> None:
+def started() -> App:
+    gc.set_threshold(20_000, 10, 50)  # a full round stops the window, and a large study would set off several
     settings = get_settings().application
     settings.confirm_close_window = False  # there is nothing to lose: every edit is saved
     settings.save_window_state = False
     with _loading():
-        space = make_window().workspace
+        return make_window()
+
+
+def launch(path: Path | None, annotations: Path | None, reader: str | None) -> None:
+    space = started().workspace
     if reader:
         space.session.set_reader(reader)
     if path:

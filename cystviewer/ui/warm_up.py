@@ -32,7 +32,6 @@ def settle(model: LoadedModel) -> str:
     of a second now and then, so what is alive now is taken out of the collector's rounds. And torch leaves the
     window one core, since its threads wait for each other by spinning.
     """
-    gc.collect()
     gc.freeze()
     sys.setswitchinterval(0.0005)  # drawing a frame takes the GIL back hundreds of times
     if not (torch := sys.modules.get("torch")):
