@@ -72,7 +72,7 @@ def slice_measures(segment: Segment, image: Image) -> list[SliceMeasures]:
 def _widest(contours: Sequence[np.ndarray], spacing: np.ndarray) -> tuple[float, np.ndarray]:
     sides = (np.array([cv2.boundingRect(one)[2:] for one in contours]) - 1) * spacing
     spans = {}
-    for at in np.flatnonzero(np.hypot(*sides.T) >= sides.max()):
+    for at in np.flatnonzero(np.hypot(*sides.T) >= sides.max()).tolist():
         hull = (cv2.convexHull(contours[at]).reshape(-1, 2) * spacing) @ [1, 1j]
         spans[at] = float(np.abs(hull[:, None] - hull).max())
     return spans[best := max(spans, key=spans.__getitem__)], contours[best]
