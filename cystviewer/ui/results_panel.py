@@ -19,6 +19,7 @@ from cystviewer.reports.scores import precision_recall_plot, score_sections
 from cystviewer.study.entry import Entry
 from cystviewer.study.pieces import Mask
 from cystviewer.study.study import Study
+from cystviewer.study.suggestions import latest_run
 from cystviewer.ui.box_layer import OUTCOME_SIGNS, BoxLayer
 from cystviewer.ui.canvas import Canvas
 from cystviewer.ui.segments import Extra, Segments
@@ -75,7 +76,9 @@ class ResultsPanel(QWidget):
         if not (review and self.isVisible()):
             return
         readers = [(f"{name} (reader)", f"reader:{name}") for name in review.study.readers]
-        models = [(f"{name} (model)", f"model:{name}") for name in review.study.models if not review.blind_to_models]
+        entry = self._session.entry
+        here_first = sorted(review.study.models, key=lambda name: not (entry and latest_run(entry, name)))
+        models = [(f"{name} (model)", f"model:{name}") for name in here_first if not review.blind_to_models]
         files = [(Path(file).name, file) for file in self._files]
         for field, sources in (
             (self.truth, readers + files + models),
