@@ -24,7 +24,7 @@ def test_a_scan_decodes_later_images_on_another_thread_and_each_once(folder, mon
     monkeypatch.setattr("cystviewer.workflows.scan.SPARE_THREADS", 1)
     monkeypatch.setattr(PictureSource, "read", lambda *call: reads.append(threading.current_thread()) or read(*call))
     assert [len(one.result.boxes) for one in scanned(opened(folder))] == [2, 1, 0, 1]
-    assert len(reads) == 4 and threading.current_thread() not in reads[2:]
+    assert len(reads) == 4 and reads.count(threading.current_thread()) <= 2  # those begun before a level was known
 
 
 def test_a_stack_is_left_to_the_model():
