@@ -12,7 +12,7 @@ R = TypeVar("R")
 SPARE_THREADS = min(6, max(1, (os.cpu_count() or 1) // 2))
 
 
-def begun(work: Callable[[T], R], items: Iterable[T], threads: int = 1) -> Generator[tuple[T, Future[R]], None, None]:
+def begun(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[tuple[T, Future[R]], None, None]:
     """Each item with its work, in order. Each thread is one item ahead and no more, so memory stays flat."""
     pool, waiting = ThreadPoolExecutor(threads, "ahead"), deque[tuple[T, Future[R]]]()
     try:

@@ -1,7 +1,9 @@
 """Labels as people type them, and counts as they read them."""
 
+import itertools
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 
@@ -20,3 +22,8 @@ def one_line(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
+
+
+def numbered(name: str) -> Iterator[str]:
+    """The name, then `name (2)` and so on, to find one that is free."""
+    return (f"{name} ({turn})" if turn > 1 else name for turn in itertools.count(1))

@@ -32,9 +32,9 @@ def to_host(values: torch.Tensor) -> np.ndarray:
     return values.detach().float().cpu().numpy()
 
 
-def spare_threads(device: str) -> int:
-    """A network on the CPU keeps the cores busy itself."""
-    return 0 if device == "cpu" else SPARE_THREADS
+def spare_threads(device: str, items: int) -> int:
+    """A network on the CPU keeps the cores busy itself, and a lone item has nothing to overlap with."""
+    return 0 if device == "cpu" or items < 2 else SPARE_THREADS
 
 
 def batch_size(context: Context, on_cpu: int, on_gpu: int) -> int:
@@ -43,7 +43,7 @@ def batch_size(context: Context, on_cpu: int, on_gpu: int) -> int:
 
 def batches(prepare: Callable[[T], R], items: Sequence[T], size: int, context: Context) -> Iterator[list[R]]:
     """The prepared items, that many at a time, with progress."""
-    ready = ahead(prepare, items, spare_threads(context.device) * (len(items) > 1))
+    ready = ahead(prepare, items, spare_threads(context.device, len(items)))
     for start in range(0, len(items), size):
         context.progress(start / len(items))
         yield list(islice(ready, size))

@@ -75,7 +75,7 @@ def fit(
     losses = _resume(checkpoint, identity, both, optimiser) if checkpoint.exists() else []
     network.train()
     steps, stored = range(len(losses), schedule.steps), time.monotonic()
-    for step, batch in zip(steps, ahead(batch_at, steps, spare_threads(device)), strict=True):
+    for step, batch in zip(steps, ahead(batch_at, steps, spare_threads(device, len(steps))), strict=True):
         torch.manual_seed(schedule.seed * 1_000_003 + step)
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate(step) * group["share"]

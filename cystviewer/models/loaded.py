@@ -16,6 +16,7 @@ from cystviewer.models.card import Card
 from cystviewer.models.context import Context
 from cystviewer.models.contract import Inspection, Inspects, Job, Model, Prepares
 from cystviewer.models.devices import check_device_name, free_memory, is_out_of_memory, resolve_device
+from cystviewer.models.settings import Settings
 
 CACHE_ENTRIES = 16
 SMALLER = 0.25
@@ -83,10 +84,14 @@ class LoadedModel:
 
     def settings_and_answers(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Finding]]:
         """Checks them all, and takes apart those that answer one of the model's questions."""
+        answers = self._checked(given)[1]
+        return {name: value for name, value in given.items() if name not in answers}, answers
+
+    def _checked(self, given: Mapping[str, Any]) -> tuple[Settings, dict[str, Finding]]:
         questions = {one.name: one for one in self.model.questions}
         settings = {name: value for name, value in given.items() if name not in questions}
-        self.model.settings.checked(settings, list(questions))
-        return settings, {name: questions[name].answer(value) for name, value in given.items() if name in questions}
+        checked = self.model.settings.checked(settings, list(questions))
+        return checked, {name: questions[name].answer(value) for name, value in given.items() if name in questions}
 
     def run(
         self,
@@ -106,8 +111,8 @@ class LoadedModel:
             )
         if not (isinstance(segments, Sequence) and all(isinstance(one, Segment) for one in segments)):
             raise UsageError("`segments` is a list of Segments: use open_segments or [Segment.from_mask(label, mask)].")
-        settings, answers = self.settings_and_answers(settings)
-        checked, findings = self.model.settings.checked(settings), {**(findings or {}), **answers}
+        checked, answers = self._checked(settings)
+        findings = {**(findings or {}), **answers}
         if not self.takes(image):
             kind = f"a {image.modality} image" if image.modality else "a plain picture"
             raise WrongImageError(f"{image.name} is {kind}, which the model {self.name} does not take.")

@@ -1,12 +1,12 @@
 """The trained models that this computer's user has kept. The window lists them beside the installed ones."""
 
-import itertools
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from cystviewer.core import CystViewerError
 from cystviewer.core.errors import blaming
+from cystviewer.core.words import numbered
 from cystviewer.models.card import MANIFEST
 from cystviewer.models.loaded import LoadedModel
 from cystviewer.models.registry import load_model
@@ -29,7 +29,7 @@ def shelve(folder: Path, shelf: Path, name: str) -> LoadedModel:
     for one in shelved(shelf):
         if (one.plugin, one.card) == (new.plugin, new.card):
             return one
-    target = next(path for at in itertools.count(1) if not (path := shelf / (name + f" ({at})" * (at > 1))).exists())
+    target = next(path for one in numbered(name) if not (path := shelf / one).exists())
     with blaming(target, "cannot be written"):
         shutil.rmtree(draft := target.with_name(f".{target.name}"), ignore_errors=True)
         shutil.copytree(folder, draft, copy_function=shutil.copyfile)

@@ -1,6 +1,5 @@
 """A reader's segments on one image, as the files of each mask format."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from cystviewer.analysis.resampling import moved, upright
 from cystviewer.core import Box, FileError, Image, Segment
+from cystviewer.core.words import numbered
 from cystviewer.formats.boxes.names import frame_stem
 from cystviewer.formats.copies import encoded, without_names
 from cystviewer.formats.masks.files import NOTHING
@@ -38,8 +38,7 @@ def file_names(labels: Iterable[str]) -> list[str]:
     for label in labels:
         name = re.sub(r'[\x00-\x1f<>:"/\\|?*@]|^[. ]|[. ]$|^$', "_", label.encode()[:120].decode(errors="ignore"))
         name = re.sub(r"(?i)^(con|prn|aux|nul|(com|lpt)\d)(?= *\.|$)", r"\1_", name)
-        options = (f"{name} ({turn})" if turn > 1 else name for turn in itertools.count(1))
-        names.append(next(one for one in options if one.casefold() not in used))
+        names.append(next(one for one in numbered(name) if one.casefold() not in used))
         used.add(names[-1].casefold())
     return names
 

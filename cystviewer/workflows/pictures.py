@@ -1,6 +1,5 @@
 """A run's pictures, such as a denoised image or a heatmap, as files to pass on."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +9,7 @@ import numpy as np
 
 from cystviewer.core import Image, Result
 from cystviewer.core.errors import blaming
+from cystviewer.core.words import numbered
 from cystviewer.formats.atomic import write_atomically
 from cystviewer.formats.copies import nameless_area
 from cystviewer.formats.picture_writing import picture_file
@@ -35,7 +35,7 @@ class PictureFolder:
                 about = f"Made by CystViewer. scale={list(picture.scale)} offset={list(picture.offset)}"
                 content, suffix = picture_file(_placed(_blanked(picture, image), image), about)
                 start = self._out / public.parent / f"{stem(public.name)} {re.sub(r'[^0-9A-Za-z_-]', '_', name)}"
-                paths = (Path(start.parent, start.name + f" ({at})" * (at > 1) + suffix) for at in itertools.count(1))
+                paths = (Path(start.parent, one + suffix) for one in numbered(start.name))
                 path = next(one for one in paths if not one.exists() or one.read_bytes() == content)
             write_atomically(path, content, durable=False)
             yield path

@@ -15,6 +15,7 @@ from cystviewer.reports.patients import patient_pages
 from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
 from cystviewer.study.entry import Entry
 from cystviewer.study.lesions import subject_of
+from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.study.study import Study
 from cystviewer.workflows.targets import check_target, write_file
@@ -37,14 +38,14 @@ def write_measurements(reviews: list[Review], out: Path, context: Context) -> st
     if _is_table(reviews[0].study, out):
         write_file(out, measurements_csv(worked, context))
     else:
-        sections = _outline_sections(reviews, context)
+        sections = _outline_sections(reviews, worked, context)
         write_file(out, page("Outlines and measurements", sections, BY_ALIASES).encode())
     return counted(len(worked), "outlined image")
 
 
-def _outline_sections(reviews: list[Review], context: Context) -> list[Section]:
+def _outline_sections(reviews: list[Review], worked: list[Outlining], context: Context) -> list[Section]:
     pages = [one for review in reviews for one in patient_pages(review, context.part(0, 0.4))]
-    return [*itertools.chain(*pages), *case_sections(outlined_images(reviews), context.part(0.4, 1))]
+    return [*itertools.chain(*pages), *case_sections(worked, context.part(0.4, 1))]
 
 
 def write_staging(review: Review, out: Path, entry: Entry | None, context: Context) -> str:
@@ -64,7 +65,7 @@ def write_report(reviews: list[Review], out: Path, day: date | None = None, cont
         return write_measurements(reviews, out, context)
     if day or not worked or _is_table(reviews[0].study, out):
         return write_sheet(reviews, out, day)
-    written = write_sheet(reviews, out, None, _outline_sections(reviews, context))
+    written = write_sheet(reviews, out, None, _outline_sections(reviews, worked, context))
     return f"{written} and {counted(len(worked), 'outlined image')}"
 
 

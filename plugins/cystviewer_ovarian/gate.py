@@ -5,6 +5,7 @@ gate serves every trained model.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -28,6 +29,10 @@ class Gate:
         self._dino = Dino(FROZEN).eval()
         load_weights(self._dino, SHIPPED / "network.safetensors", prefix="dino.")
 
+    @cached_property
+    def _regression(self) -> dict[str, np.ndarray]:
+        return load(REGRESSION.read_bytes())
+
     def features(self, pictures: Sequence[np.ndarray], device: str) -> np.ndarray:
         """A row for each grey picture."""
         pixels = torch.from_numpy(np.array([resized(one, SIDE, SIDE) for one in pictures])).to(device)
@@ -37,6 +42,6 @@ class Gate:
 
     def chance(self, picture: np.ndarray, region: Region, device: str) -> float:
         """That it is an ultrasound, going by its scan area and by all of it."""
-        stored, area = load(REGRESSION.read_bytes()), picture[region.slices]
+        stored, area = self._regression, picture[region.slices]
         features = self.features([picture] if area.shape == picture.shape else [picture, area], device).mean(axis=0)
         return float(sigmoid(features @ stored["weights"] + stored["bias"])[0])

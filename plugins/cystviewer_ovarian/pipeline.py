@@ -73,7 +73,7 @@ class Pipeline:
             mask = segmenter.outline(reading.logits, size)[None]
             return Segment.at("", mask, (frame, region.y0, region.x0), image.shape), reading[1:]
 
-        done = ahead(placed, zip(frames, found_on_each, strict=True), spare_threads(context.device) * (count > 1))
+        done = ahead(placed, zip(frames, found_on_each, strict=True), spare_threads(context.device, len(frames)))
         parts, readings = map(list, zip(*done, strict=True))
         if settings.frames == "best":
             surest = int(np.argmax([confidence for confidence, _ in readings]))

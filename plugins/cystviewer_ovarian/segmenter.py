@@ -56,7 +56,7 @@ def read(
             means = [None] * len(some) if types is None else to_host(types.unflatten(0, (2, -1))).mean(axis=0)
             yield from zip(both, means, strict=True)
 
-    return ahead(_reading, outputs(), spare_threads(device) * (len(items) > 1))
+    return ahead(_reading, outputs(), spare_threads(device, len(items)))
 
 
 def _reading(output: tuple[np.ndarray, np.ndarray | None]) -> Reading:
