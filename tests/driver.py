@@ -38,6 +38,8 @@ class Driver:
         while before != (before := [one._last for one in workers]):  # one worker's outcome gives the next its work
             self.until(lambda: all(one.idle for one in workers))
             self.qtbot.wait(12)
+        autosave = self.review.study.autosave  # its thread is not hurried: tests read what it wrote by itself
+        self.until(lambda: not autosave.unsaved or autosave.failed or session.stuck)
 
     def dialog(self, kind):
         self.until(lambda: isinstance(QApplication.activeModalWidget(), kind))

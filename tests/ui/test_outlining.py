@@ -276,6 +276,7 @@ def test_a_seg_beside_its_image_is_offered_and_shown_only_once_taken(launch, ct,
     assert "SEG1" in ui.panel.offer.text.text() and not ui.space.overlay.shades()
     ui.panel.offer.take.click()
     ui.until(lambda: "Imported 1 segment" in ui.message)
+    ui.settle()
     assert np.array_equal(mask(ct), CYST) and not ui.panel.offer.isVisible()
 
 
