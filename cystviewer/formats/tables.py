@@ -75,7 +75,7 @@ def plain(title: str) -> str:
 
 
 def is_table(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) or is_workbook(path)
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt")) or is_workbook(path)
 
 
 class _Header(NamedTuple):

@@ -26,8 +26,9 @@ def read(tmp_path, name, text):
         'sep=,\nFile Name, y0 (px), x0 (px), y1, x1, label, notes\n"a.png", 20, 10.5, 40, 30, egg, ok\nb.png,,,,,,\n',
     ],
 )
-def test_csv_as_people_save_it(tmp_path, text):
-    found = read(tmp_path, "a.CSV", text)
+@pytest.mark.parametrize("name", ["a.CSV", "a.txt", "labels.TXT"])
+def test_csv_as_people_save_it(tmp_path, text, name):
+    found = read(tmp_path, name, text)
     assert [(image.name, image.boxes) for image in found.images] == [("a.png", [BOX]), ("b.png", [])]
     assert not found.problems
 

@@ -46,7 +46,7 @@ def holds_boxes(files: Iterable[Path]) -> bool:
 
 
 def _read_file(path: Path, numbered_like: BoxSet | None) -> BoxSet:
-    if is_table(path):
+    if is_table(path) and (path.suffix.lower() != ".txt" or table.names_corners(path)):
         return table.read(path)
     match path.suffix.lower():
         case ".json":

@@ -1,13 +1,14 @@
 """Boxes as CSV: a row for each box, and a row with an empty box for a negative."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cystviewer.core import Box, FileError
 from cystviewer.core.numbers import number
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, coordinate, size_of
-from cystviewer.formats.tables import read_table, table_bytes
-from cystviewer.formats.texts import label_of
+from cystviewer.formats.tables import plain, read_table, table_bytes
+from cystviewer.formats.texts import label_of, read_text
 from cystviewer.formats.walking import folded_parts
 
 _COLUMNS = {
@@ -26,6 +27,12 @@ MEASURED = ("segment", "ruler", "findings")
 """The kinds of row that are not boxes."""
 _CORNERS = ("x0", "y0", "x1", "y1")
 _NUMERIC = (*_CORNERS, "frame", "image_width", "image_height", "score")
+
+
+def names_corners(path: Path) -> bool:
+    """Spreadsheets save a table with tabs as `.txt`, which is YOLO's suffix too. Only the table has a header."""
+    titles = set(map(plain, re.split(r"[,;\t|\r\n]", read_text(path)[: 2**16])))
+    return all(titles.intersection((corner, *_COLUMNS[corner])) for corner in _CORNERS)
 
 
 def read(path: Path) -> BoxSet:
