@@ -172,11 +172,16 @@ def test_a_mask_as_other_programs_save_it_is_one_segment(tmp_path, saved_as):
     assert found.label == "m" and (found.mask != mask).sum() < 10
 
 
-def test_a_copy_of_a_bright_field_is_not_its_mask(tmp_path):
+@pytest.mark.parametrize("name", ["field.png", "field.jpg"])
+def test_a_bright_field_is_no_mask_of_itself_or_of_another(tmp_path, name):
     field = np.random.default_rng(0).integers(200, 256, (40, 40, 3), np.uint8)
-    Pillow.fromarray(field).save(tmp_path / "field.png")
+    Pillow.fromarray(field).save(tmp_path / name)
+    with pytest.raises(CystViewerError, match="a picture and not a mask"):
+        open_segments(tmp_path / name, Image.from_array(field // 2))
+    field[:, :16] = 0  # the edge of the eyepiece
+    Pillow.fromarray(field).save(tmp_path / name)
     with pytest.raises(CystViewerError, match="copy of the image itself"):
-        open_segments(tmp_path / "field.png", Image.from_array(field))
+        open_segments(tmp_path / name, Image.from_array(field))
 
 
 def test_a_value_has_one_label_whatever_else_its_file_holds_and_a_photograph_is_no_mask(tmp_path):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
@@ -28,11 +29,17 @@ def read_picture(path: Path, label: str) -> MaskFile:
     def place(image: Image, note: Note) -> list[Segment]:
         on_grid(path, [], picture.shape, None, image, note)
         pixels = _opaque(path, picture.pixels)
-        if len(np.unique(pixels[:, ::4, ::4])) > MOST_SHADES and np.array_equal(pixels, image.pixels):
+        if len(np.unique(pixels[:, ::4, ::4])) > MOST_SHADES and _look_alike(pixels, image.pixels):
             raise FileError(path, "is a copy of the image itself, and not a mask")
         return _named(label, _by_value(path, [pixels], picture.shape, note))
 
     return MaskFile(path, place, picture.shape[:3])
+
+
+def _look_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """They differ by no more than saving a picture again as JPEG would make them."""
+    apart = first[0].mean(axis=2, dtype=np.float32) - second[0].mean(axis=2, dtype=np.float32)
+    return bool(np.abs(cv2.blur(apart, (8, 8))).max() < 16)
 
 
 def read_volume(path: Path, label: str) -> MaskFile:
@@ -75,7 +82,8 @@ def _hardened(path: Path, pixels: np.ndarray, note: Note) -> np.ndarray:
         values, top = pixels.max(axis=3, keepdims=True), float(pixels.max())
         if len(np.unique(values)) <= MOST_SHADES and path.suffix.lower() not in (".jpg", ".jpeg"):
             return pixels
-        if np.count_nonzero(np.abs(values - top / 2) < top / 4) > np.count_nonzero(values > top * 0.75):
+        dark, bright = np.count_nonzero(values < top / 4), np.count_nonzero(values > top * 0.75)
+        if values.size - dark - bright > min(dark, bright) or (not dark and values.min() < top):
             raise FileError(path, "has shades all over, so it is a picture and not a mask")
     note(f"{path.name} has shades between inside and outside, and was cut at one half.")
     return (values > top / 2).view(np.uint8)
