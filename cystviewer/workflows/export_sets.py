@@ -10,7 +10,7 @@ import numpy as np
 from cystviewer.analysis.agreement import shared_voxels
 from cystviewer.analysis.display import fitted, grey
 from cystviewer.analysis.overlap import box_iou
-from cystviewer.core import Box, Image, Segment
+from cystviewer.core import Box, Image
 from cystviewer.formats.boxes import voc, yolo
 from cystviewer.formats.boxes.names import frame_stem
 from cystviewer.formats.boxes.sets import BoxedImage
@@ -37,14 +37,18 @@ def preview(image: Image) -> np.ndarray:
     return fitted(np.max([grey(image, frame) for frame in frames], axis=0), PREVIEW_SIDE)
 
 
-def apart_from(boxes: list[Box], segments: Iterable[Segment]) -> list[Box]:
-    """Those that are not just the box around one of the segments."""
-    around = [part.box for one in segments for part in one.frames()]
-    return [
-        box
-        for box, overlaps in zip(boxes, box_iou(boxes, around), strict=True)
-        if not any(around[at].label == box.label for at in np.flatnonzero(overlaps > 0.9))
-    ]
+def with_outlines(boxes: list[Box], bounds: list[Box]) -> tuple[dict[int, Box], list[Box]]:
+    """The boxes around outlines, by their places in `bounds`, and the others. An object with both counts once."""
+    paired, apart = dict[int, Box](), []
+    for box, overlaps in zip(boxes, box_iou(boxes, bounds), strict=True):
+        free = [
+            at for at in np.flatnonzero(overlaps > 0.9).tolist() if at not in paired and bounds[at].label == box.label
+        ]
+        if free:
+            paired[free[0]] = box
+        else:
+            apart.append(box)
+    return paired, apart
 
 
 @dataclass
@@ -91,7 +95,8 @@ class TrainingSet:
     def _pictures(self, case: Case) -> Files:
         """Each frame is a picture of its own, and a segment becomes the box around it there."""
         frames, rows, cols, _ = case.image.shape
-        boxes = [*apart_from(case.boxes, case.segments), *(part.box for one in case.segments for part in one.frames())]
+        bounds = [part.box for one in case.segments for part in one.frames()]
+        boxes = [*with_outlines(case.boxes, bounds)[1], *bounds]
         for frame in self._frames(case, boxes):
             picture, suffix = clean_copy(case.image, frame)
             self.names.append((frame_stem(case.stem, frame) if frames > 1 else case.stem) + suffix)

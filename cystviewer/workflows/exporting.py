@@ -25,7 +25,7 @@ from cystviewer.study.outlining import Outlining
 from cystviewer.study.review import Review
 from cystviewer.workflows.export_crops import crop_writer
 from cystviewer.workflows.export_masks import WRITERS, Case
-from cystviewer.workflows.export_sets import TrainingSet, apart_from, channel_names, needs_preview, preview
+from cystviewer.workflows.export_sets import TrainingSet, channel_names, needs_preview, preview, with_outlines
 from cystviewer.workflows.tally import Tally
 from cystviewer.workflows.targets import check_target, write_file, write_folder
 
@@ -141,12 +141,13 @@ def _inside(stem: str) -> str:
 
 
 def _as_coco(case: Case) -> BoxedImage:
+    parts = [(number, part) for number, segment in enumerate(case.segments, 1) for part in segment.frames()]
+    drawn, apart = with_outlines(case.boxes, [part.box for _, part in parts])
     masks = [
-        FlatMask(part.box, rle.encode(part.on_frame(part.origin[0])), number)
-        for number, segment in enumerate(case.segments, 1)
-        for part in segment.frames()
+        FlatMask(drawn.get(at, part.box), rle.encode(part.on_frame(part.origin[0])), number, at in drawn)
+        for at, (number, part) in enumerate(parts)
     ]
-    return BoxedImage(case.stem, apart_from(case.boxes, case.segments), case.image.shape[2:0:-1], masks=masks)
+    return BoxedImage(case.stem, apart, case.image.shape[2:0:-1], masks=masks)
 
 
 def _as_table(case: Case, review: Review) -> tuple[list[BoxedImage], list[dict[str, object]]]:

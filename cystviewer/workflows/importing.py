@@ -1,5 +1,6 @@
 """Bringing other tools' boxes and masks into a study."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -76,8 +77,8 @@ def _prepare_boxes(incoming: Incoming, study: Study, path: Path, only: str | Non
         except FileError as error:
             incoming.tally.problems.append(error)
             continue
-        around_segments = {one.box for one in image.masks if one.segment is not None}
-        boxes = (replace(box, label=spelling[box.label]) for box in image.boxes if box not in around_segments)
+        drawn = Counter(image.boxes) - Counter(one.box for one in image.masks if not one.drawn)
+        boxes = (replace(box, label=spelling[box.label]) for box in drawn.elements())
         incoming.add(entry, [inside for box in boxes if (inside := box.clipped(*study.size(entry)))], segments)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from cystviewer.core import FileError, Image, Segment
 from cystviewer.core.errors import blaming
-from cystviewer.formats.boxes.names import strangers
+from cystviewer.formats.boxes.names import DOUBTED, strangers
 from cystviewer.formats.boxes.reading import holds_boxes
 from cystviewer.formats.images import survey
 from cystviewer.formats.masks.files import NOTHING, MaskFile, Note
@@ -67,26 +67,34 @@ def matched_masks(
         except FileError as error:
             tally.problems.append(error)
 
-    for entry, files_of_one in () if only else matched.items():
-        others = _of_other_folders(entry, [file.path for file, _ in files_of_one if not file.uids])
-        cause = f"is in another folder than the masks of {entry.key}; say which image it is for"
-        tally.problems += [FileError(path, cause) for path in others]
-        matched[entry] = [(file, frame) for file, frame in files_of_one if file.path not in others]
+    others = set() if only else _of_other_folders(matched)
+    for entry, own in matched.items():
+        cause = f"may not be for {entry.key}, {DOUBTED}; import one folder at a time"
+        tally.problems += [FileError(file.path, cause) for file, _ in own if file.path in others]
+        matched[entry] = [(file, frame) for file, frame in own if file.path not in others]
 
     def reader(entry: Entry) -> Callable[[], list[Segment]]:
         return lambda: list(_placed(matched[entry], study.image(entry), tally.note))
 
-    return {entry: reader(entry) for entry in matched}
+    return {entry: reader(entry) for entry in matched if matched[entry]}
 
 
-def _of_other_folders(entry: Entry, masks: list[Path]) -> list[Path]:
-    """Where a set repeats the image's folder, as in `slide A/1.png`, the masks in `slide B` are another image's."""
-    places = {path: path.absolute() for path in masks}
-    places |= {path: place.parent for path, place in places.items() if place.parent.name == stem(entry.name)}
-    if not any(place.parent.name == entry.path.parent.name for place in places.values()):
-        return []
-    others = strangers({place.as_posix() for place in places.values()}, entry.path.parent)
-    return [path for path, place in places.items() if place.as_posix() in others]
+def _of_other_folders(matched: Mapping[Entry, list[tuple[MaskFile, int | None]]]) -> set[Path]:
+    """Beside `slide A/1.png`, the masks in `slide B` are another image's.
+
+    That shows where a set repeats the image's folder, or one name. `liver/1_liver.png` goes with `cyst/1_cyst.png`.
+    """
+    places: dict[Path, Path] = {}
+    claims = defaultdict(set)
+    for entry, files in matched.items():
+        own = {file.path: file.path.absolute() for file, _ in files if not file.uids}
+        own |= {path: place.parent for path, place in own.items() if place.parent.name == stem(entry.name)}
+        repeats_folder = any(place.parent.name == entry.path.parent.name for place in own.values())
+        for place in own.values():
+            claims[entry, repeats_folder or place.name].add(place.as_posix())
+        places |= own
+    others = strangers([(entry.path.parent, names) for (entry, _), names in claims.items()])
+    return {path for path, place in places.items() if place.as_posix() in others}
 
 
 def _placed(files: list[tuple[MaskFile, int | None]], image: Image, note: Note) -> Iterator[Segment]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cystviewer.core import Box, FileError
-from cystviewer.formats.boxes.names import strangers
+from cystviewer.formats.boxes.names import DOUBTED, strangers
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet
 from cystviewer.formats.references import stem
 from cystviewer.formats.walking import folded
@@ -42,12 +42,13 @@ def place(
         except FileError as error:
             boxes.problems.append(error)
             spoiled.add(entry)
+    for entry, parts in placed.items():  # of COCO files such as `all` and `val`, one counts
+        placed[entry] = [one for one in parts if one.part == parts[-1].part]
+    others = strangers([(entry.path.parent, {one.name for one in parts}) for entry, parts in placed.items()])
     for entry, parts in placed.items():
-        last = [one for one in parts if one.part == parts[-1].part]  # of COCO files such as `all` and `val`, one counts
-        others = strangers({one.name for one in last}, entry.path.parent)
-        for name in sorted(others):
-            refuse(name, f"may not be {entry.key}, as the set has that name in several folders")
-        placed[entry] = [one for one in last if one.name not in others]
+        for name in sorted(others.intersection(one.name for one in parts)):
+            refuse(name, f"may not be {entry.key}, {DOUBTED}")
+        placed[entry] = [one for one in parts if one.name not in others]
     if boxes.file_each and len(boxes.images) + source.is_dir() > 1:
         _tell_of_the_rest(study, placed, boxes, note)
     return {entry: _together(entry.key, parts) for entry, parts in placed.items() if parts and entry not in spoiled}

@@ -11,9 +11,9 @@ from PIL import Image as Pillow
 from pycocotools.coco import COCO
 from pydicom import dcmread, uid
 from scans import AXIAL, OBLIQUE, SAGITTAL, item, noise, outline, positions, shapes, write_series, write_ultrasound
-from support import draw, opened, spot, write_field
+from support import boxes_of, draw, opened, spot, write_field
 
-from cystviewer import CystViewerError, open_image, open_segments
+from cystviewer import Box, CystViewerError, open_image, open_segments
 from cystviewer.core import Question
 from cystviewer.study.outlining import Outlining
 from cystviewer.workflows.exporting import export
@@ -412,18 +412,42 @@ def test_masks_find_their_patient_in_a_copy_of_the_study_that_numbered_its_alias
     assert masks_of(other) == masks_of(review)
 
 
-@pytest.mark.parametrize("format_name", ["masks", "nifti", "nrrd"])
-@pytest.mark.parametrize("root", ["part", "part/dusty"])
-def test_a_copy_of_one_slide_gets_no_masks_of_another_slides_field(tmp_path, format_name, root):
-    for slide in ("dusty", "clean"):
-        write_field(tmp_path / "study" / slide / "1.png")
-    shutil.copytree(tmp_path / "study/dusty", tmp_path / "part/dusty")
+@pytest.mark.parametrize("format_name", ["masks", "nifti", "nrrd", "coco"])
+@pytest.mark.parametrize(("copy", "root"), [("part/dusty", "part"), ("part/dusty",) * 2, ("renamed",) * 2])
+def test_a_copy_of_one_slide_gets_no_masks_of_another_slides_field(tmp_path, format_name, copy, root):
+    for name in ("dusty/1", "dusty/2", "clean/1", "clean/2"):
+        write_field(tmp_path / f"study/{name}.png")
+    shutil.copytree(tmp_path / "study/dusty", tmp_path / copy)
     for key, entry in (review := opened(tmp_path / "study")).study.entries.items():
-        outline(review, {key[:5]: shapes(review.study.shape(entry)[:3])["ovary"]}, entry)
-    (problem,) = import_annotations(
-        other := opened(tmp_path / root), exported(review, tmp_path, format_name)[0]
-    ).problems
-    assert [list(masks) for masks in masks_of(other).values()] == [["dusty"]] and "clean" in str(problem)
+        if key != "dusty/2.png":
+            outline(review, {key[:5]: shapes(review.study.shape(entry)[:3])["ovary"]}, entry)
+    tally = import_annotations(other := opened(tmp_path / root), exported(review, tmp_path, format_name)[0])
+    known = copy != "renamed"
+    assert [label for masks in masks_of(other).values() for label in masks] == ["dusty"] * known
+    assert len(tally.problems) == 3 - known and sum("clean" in str(one) for one in tally.problems) == 2
+    assert sum(other.state(entry) == "reviewed" for entry in other.study.entries.values()) == known
+
+
+def test_masks_of_one_image_may_lie_in_a_folder_for_each_label(tmp_path):
+    write_field(tmp_path / "study/case.png")
+    for at, name in enumerate(("liver/case_mask.png", "cyst/case_label.png")):
+        (path := tmp_path / "set" / name).parent.mkdir(parents=True)
+        Pillow.fromarray(np.pad(np.full((10, 10), 255, np.uint8), ((20 * at, 140 - 20 * at), (0, 190)))).save(path)
+    tally = import_annotations(opened(tmp_path / "study"), tmp_path / "set")
+    assert (tally.segments, tally.problems) == (2, [])
+
+
+@pytest.mark.parametrize("wider", [0, 0.5])
+def test_a_box_around_a_segment_is_one_coco_object_and_both_come_back(tmp_path, wider):
+    write_field(tmp_path / "study/1.png")
+    shutil.copytree(tmp_path / "study", tmp_path / "copy")
+    (cyst := np.zeros((1, 150, 200), bool))[0, 20:60, 30:90] = True
+    draw(review := opened(tmp_path / "study"), "1.png", box := Box(30, 20, 90 + wider, 60, 0, "cyst"))
+    outline(review, {"cyst": cyst, "other": np.roll(cyst, 70, axis=1)})
+    out, _ = exported(review, tmp_path, "coco")
+    assert len(COCO(out).anns) == 2
+    import_annotations(other := opened(tmp_path / "copy"), out)
+    assert boxes_of(other, "1.png") == [box] and masks_of(other) == masks_of(review)
 
 
 def test_two_copies_of_a_series_both_go_out(tmp_path):

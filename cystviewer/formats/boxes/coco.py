@@ -62,7 +62,7 @@ def _add(image: BoxedImage, label: str, one: dict[str, Any]) -> None:
         return
     if outlined:
         segment = None if one.get("segment") is None else int(one["segment"])
-        image.masks.append(FlatMask(box, one["segmentation"], segment))
+        image.masks.append(FlatMask(box, one["segmentation"], segment, segment is None or bool(one.get("drawn_bbox"))))
     if boxed:
         image.boxes.append(box)
 
@@ -104,6 +104,7 @@ def to_bytes(boxes: BoxSet) -> bytes:
                 if mask
                 else {}
             )
+            | ({"drawn_bbox": True} if mask and mask.drawn else {})
             for at, (image_id, box, mask) in enumerate(placed, 1)
         ],
     }

@@ -13,6 +13,7 @@ from cystviewer.formats.walking import Parts, folded_parts
 
 MARK_DIGITS = 10
 """An alias ends in so much of its image's fingerprint. Unlike its numbers, that holds in any copy of a study."""
+DOUBTED = "as several folders of the set have the same names"
 _MARKED = re.compile(rf"(?:.*[/\\])?(?:patient\d+_)?image\d+-([0-9a-f]{{{MARK_DIGITS}}})", re.IGNORECASE)
 _FRAME = re.compile(r"(.+)@(\d{1,9})")
 _FOR_LABELS, _FOR_IMAGES = {"annotations", "labels"}, {"images", "jpegimages"}
@@ -94,12 +95,23 @@ class NameIndex:
         return [key for key, folders in keys.items() if not numbered or set(folders) <= _FOR_IMAGES]
 
 
-def strangers(names: Collection[str], folder: Path) -> set[str]:
-    """Of the names in one set that all led to one image in `folder`, those that may mean another folder's."""
-    own, wanted = {name: folded_parts(name)[:-1] for name in names}, folded_parts(folder.as_posix())
-    shared = {name: _shared(folders, wanted) for name, folders in own.items()}
-    best = [own[name] for name in names if shared[name] == max(shared.values())]
-    return {name for name in names if any(_shared(own[name], one) < min(len(own[name]), len(one)) for one in best)}
+def strangers(claims: Collection[tuple[Path, Collection[str]]]) -> set[str]:
+    """The names that may mean another folder's image. A claim is an image's folder, and the names that led to it.
+
+    A folder of the set that is in doubt for one image is so for the images beside it too.
+    """
+    own = {name: folded_parts(name)[:-1] for _, names in claims for name in names}
+    doubted = {(place, one) for place, names in claims for one in _doubted({own[name] for name in names}, place)}
+    return {name for place, names in claims for name in names if (place, own[name]) in doubted}
+
+
+def _doubted(folders: set[Parts], place: Path) -> set[Parts]:
+    """Those that contradict one that is most like the image's own `place`."""
+    if len(folders) < 2:
+        return set()
+    shared = {one: _shared(one, folded_parts(place.as_posix())) for one in folders}
+    best = [one for one in folders if shared[one] == max(shared.values())]
+    return {own for own in folders if any(_shared(own, one) < min(len(own), len(one)) for one in best)}
 
 
 def _mark_in(name: str) -> str:

@@ -20,7 +20,9 @@ class FlatMask(NamedTuple):
     box: Box
     segmentation: Any
     segment: int | None = None
-    """In our own files: those with one number are the frames of one segment, and were never boxes."""
+    """In our own files: those with one number are the frames of one segment."""
+    drawn: bool = True
+    """Whether the box is an annotation too, and not just the outline's bounds."""
 
 
 @dataclass

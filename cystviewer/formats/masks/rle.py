@@ -56,7 +56,7 @@ def segments(masks: Iterable[FlatMask], shape: tuple[int, ...]) -> list[Segment]
     """An image's outlines, on a stack of that shape."""
     parts = (
         ((box.label, box.score, -1 - at if number is None else number), decode(segmentation, shape, box.frame))
-        for at, (box, segmentation, number) in enumerate(masks)
+        for at, (box, segmentation, number, _) in enumerate(masks)
     )
     return [replace(one, label=label, score=score) for (label, score, _), one in gathered(parts, shape).items()]
 
