@@ -4,8 +4,11 @@ import math
 
 import numpy as np
 
-from cystviewer_radiomics.compiling import Reals, Table, Whole, helper, kernel, summing
+from cystviewer_radiomics.compiling import Reals, Table, U, Whole, helper, kernel, summing
 from cystviewer_radiomics.features.regions import EPS, Regions
+
+TOGETHER = 4
+"""Directions that are counted in one pass."""
 
 
 @summing
@@ -119,6 +122,22 @@ def _add_features(shares: np.ndarray, levels: np.ndarray, top: int, with_mcc: bo
     row[23] += _maximal_correlation(shares, margins) if with_mcc else 0.0
 
 
+@helper
+def _count_pairs(ranks: np.ndarray, voxels: np.ndarray, steps: np.ndarray, tables: np.ndarray) -> None:
+    """Neighbouring voxels often add to one cell, and each must wait for the last. Several tables fill that wait."""
+    flat, columns, area = tables.reshape(-1), U(tables.shape[2]), U(tables[0].size)
+    if len(steps) < TOGETHER:
+        for at in range(len(steps)):
+            for voxel in voxels:
+                flat[U(at) * area + U(ranks[voxel]) * columns + U(ranks[voxel + U(steps[at])])] += 1
+        return
+    ways = U(steps[0]), U(steps[1]), U(steps[2]), U(steps[3])
+    for voxel in voxels:
+        row = U(ranks[voxel]) * columns
+        for at in range(TOGETHER):
+            flat[U(at) * area + row + U(ranks[voxel + ways[at]])] += 1
+
+
 @kernel
 def co_occurrences(regions: Regions, steps: Whole, weights: Reals, top: int, with_mcc: bool, out: Table) -> None:
     """With `weights`, the directions make one matrix. `top` is the whole lesion's highest grey level."""
@@ -127,11 +146,11 @@ def co_occurrences(regions: Regions, steps: Whole, weights: Reals, top: int, wit
         voxels = regions.voxels[regions.voxel_starts[region] : regions.voxel_starts[region + 1]]
         levels = regions.levels[regions.level_starts[region] : regions.level_starts[region + 1]]
         size, used, total = len(levels), 0, 0.0
-        counts, shares = np.zeros((size + 1, size + 1), np.int32), np.zeros((size, size))
+        tables, shares = np.zeros((TOGETHER, size + 1, size + 1), np.int32), np.zeros((size, size))
         for at in range(len(steps)):
-            ahead, weight = ranks[steps[at] :], weights[at] if len(weights) else 1.0
-            for voxel in voxels:
-                counts[np.uint16(ranks[voxel]), np.uint16(ahead[voxel])] += 1
+            if at % TOGETHER == 0:
+                _count_pairs(ranks, voxels, steps[at : at + TOGETHER], tables)
+            counts, weight = tables[at % TOGETHER], weights[at] if len(weights) else 1.0
             for a in range(size):
                 for b in range(a + 1):
                     pairs = weight * (counts[a + 1, b + 1] + counts[b + 1, a + 1])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cystviewer_radiomics.compiling import Bytes, Reals, Shorts, Table, Whole, WholeTable, helper, kernel
+from cystviewer_radiomics.compiling import Bytes, Reals, Shorts, Table, U, Whole, WholeTable, helper, kernel
 from cystviewer_radiomics.features.regions import padded
 
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
@@ -150,49 +150,60 @@ def _trace(
     return count
 
 
-@kernel
-def _widest(points: WholeTable, chosen: Whole, spacing: Reals) -> float:
-    scaled, best = np.empty((3, len(chosen))), 0.0
-    for a in range(len(chosen)):
-        for axis in range(3):
-            scaled[axis, a] = points[chosen[a], axis] * spacing[axis]
+@helper
+def _span(scaled: np.ndarray, count: int) -> float:
+    """The longest distance among the first `count` columns of a (3, n) table."""
+    best = 0.0
+    for a in range(count):
         z, y, x = scaled[0, a], scaled[1, a], scaled[2, a]
         for b in range(a):
             best = max(best, (scaled[0, b] - z) ** 2 + (scaled[1, b] - y) ** 2 + (scaled[2, b] - x) ** 2)
     return math.sqrt(best)
 
 
-@helper
-def _turn(y: np.ndarray, x: np.ndarray, a: int, b: int, c: int) -> int:
-    return (y[b] - y[a]) * (x[c] - x[a]) - (x[b] - x[a]) * (y[c] - y[a])
+@kernel
+def _widest(points: WholeTable, chosen: Whole, spacing: Reals) -> float:
+    scaled = np.empty((3, len(chosen)))
+    for at in range(len(chosen)):
+        for axis in range(3):
+            scaled[axis, at] = points[chosen[at], axis] * spacing[axis]
+    return _span(scaled, len(chosen))
 
 
 @kernel
 def _widest_in_plane(points: WholeTable, normal: int, down: int, across: int, spacing: Reals, hulls: Shorts) -> float:
-    """Between points in one plane. `hulls` gains 1 for each corner of such a plane's convex hull."""
+    """Between points in one plane. `hulls` gains 1 for each corner of such a plane's convex hull.
+
+    The points come in the order of their cubes, so those of one line rise along it.
+    """
     zs, ys, xs = points[:, normal], points[:, down], points[:, across]
     planes = lines = 0
     for at in range(len(points)):
         planes, lines = max(planes, zs[at] + 1), max(lines, ys[at] + 1)
     ends = np.zeros((planes, 2 * lines), np.int32)  # each line's first point and, in reverse, its last; plus 1
     for at in range(len(points)):
-        plane, line, x = zs[at], ys[at], xs[at]
-        if not ends[plane, line] or x < xs[ends[plane, line] - 1]:
-            ends[plane, line] = at + 1
-        if not ends[plane, -1 - line] or x > xs[ends[plane, -1 - line] - 1]:
-            ends[plane, -1 - line] = at + 1
-    hull, best = np.empty(2 * lines, np.int64), 0.0
+        back = U(len(points) - 1 - at)
+        ends[U(zs[back]), U(ys[back])] = back + U(1)
+        ends[U(zs[at]), U(2 * lines - 1 - ys[at])] = at + 1
+    hull, scaled, best = np.empty((2 * lines, 3), np.int64), np.zeros((3, 2 * lines)), 0.0
     for plane in range(planes):
         size = 0
         for side in range(2):  # Andrew's monotone chain
             first = size
             for line in range(side * lines, (side + 1) * lines):
-                point = ends[plane, line] - 1
+                point = ends[plane, U(line)] - 1
                 if point >= 0:
-                    while size > first + 1 and _turn(ys, xs, hull[size - 2], hull[size - 1], point) <= 0:
+                    y, x = ys[U(point)], xs[U(point)]
+                    while size > first + 1:
+                        a, b = U(size - 2), U(size - 1)
+                        if (hull[b, 1] - hull[a, 1]) * (x - hull[a, 2]) > (hull[b, 2] - hull[a, 2]) * (y - hull[a, 1]):
+                            break
                         size -= 1
-                    hull[size], size = point, size + 1
+                    hull[U(size), 0], hull[U(size), 1], hull[U(size), 2] = point, y, x
+                    size += 1
         for at in range(size):
-            hulls[hull[at]] += at == 0 or (hull[at] != hull[at - 1] and hull[at] != hull[0])
-        best = max(best, _widest(points, hull[:size], spacing))
+            point = hull[at, 0]
+            hulls[point] += at == 0 or (point != hull[at - 1, 0] and point != hull[0, 0])
+            scaled[1, at], scaled[2, at] = hull[at, 1] * spacing[down], hull[at, 2] * spacing[across]
+        best = max(best, _span(scaled, size))
     return best
