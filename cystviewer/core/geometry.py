@@ -39,8 +39,8 @@ class Geometry:
         """The origins, and a second one for a single frame."""
         if len(self.origins) > 1:
             return self.origins
-        across = np.cross(self.col_step, self.row_step)
-        return self.origins + np.outer([0, 1], _unit(across) if self.lone_step is None else self.lone_step)
+        step = _unit(np.cross(self.col_step, self.row_step)) if self.lone_step is None else self.lone_step
+        return self.origins + np.outer([0, 1], step)
 
     @cached_property
     def normal(self) -> np.ndarray:
@@ -91,8 +91,8 @@ class Geometry:
         """(n, 3) frame, row, col indices to LPS mm."""
         points = np.asarray(points, float)
         frames = points[..., 0]
-        before = np.clip(np.floor(frames), 0, len(self._track) - 2).astype(int)
-        origins = self._track[before] + (frames - before)[..., None] * np.diff(self._track, axis=0)[before]
+        before = np.minimum(np.maximum(frames, 0), len(self._track) - 2).astype(int)
+        origins = (start := self._track[before]) + (frames - before)[..., None] * (self._track[before + 1] - start)
         return origins + points[..., 1:2] * self.row_step + points[..., 2:] * self.col_step
 
     def frames_at(self, depths: ArrayLike) -> np.ndarray:
@@ -103,9 +103,11 @@ class Geometry:
 
     def locate(self, points: ArrayLike) -> np.ndarray:
         """LPS mm to (depth, row, col), with the row and column as on the first frame. It is linear."""
-        return (np.asarray(points, float) - self.origins[0]) @ np.linalg.inv(
-            [self.normal, self.row_step, self.col_step]
-        )
+        return (np.asarray(points, float) - self.origins[0]) @ self._to_steps
+
+    @cached_property
+    def _to_steps(self) -> np.ndarray:
+        return np.linalg.inv([self.normal, self.row_step, self.col_step])
 
     def holds(self, points: ArrayLike, shape: Sequence[int]) -> np.ndarray:
         """Whether each LPS point is in a voxel of a stack of that shape."""

@@ -41,11 +41,12 @@ def tag(keyword: str) -> int:
 class Tags:
     """A missing or invalid value is empty. Raw bytes are read here, as pydicom's conversion is many times slower."""
 
-    def __init__(self, elements: Iterable[DataElement | RawDataElement], character_set: str = "") -> None:
-        """`character_set` is that of the data set around this one."""
+    def __init__(self, elements: Iterable[DataElement | RawDataElement], within: "Tags | None" = None) -> None:
         self._elements: dict[int, Any] = {int(element.tag): element for element in elements}
-        self._character_set = character_set
-        self._character_set = self.text("SpecificCharacterSet") or character_set
+        self._sequences: dict[object, list[Tags]] = within._sequences if within else {}
+        """All that the file has given so far, by their bytes, as its frames repeat most of them."""
+        self._character_set: str = within._character_set if within else ""
+        self._character_set = self.text("SpecificCharacterSet") or self._character_set
 
     def __contains__(self, keyword: str) -> bool:
         return tag(keyword) in self._elements
@@ -79,9 +80,11 @@ class Tags:
         """Of a sequence."""
         if (element := self._elements.get(tag(keyword))) is None:
             return []
-        if isinstance(element, RawDataElement):
-            element = self._elements[tag(keyword)] = convert_raw_data_element(element)
-        return [Tags(item.values(), self._character_set) for item in element.value or ()]
+        if not isinstance(element, RawDataElement):
+            return [Tags(item.values(), self) for item in element.value or ()]
+        if (key := (keyword, element.value, self._character_set)) not in self._sequences:
+            self._sequences[key] = [Tags(item.values(), self) for item in convert_raw_data_element(element).value or ()]
+        return list(self._sequences[key])
 
     def frames(self) -> list["Tags"]:
         """For each frame of an enhanced object: these tags, under its shared and its own functional groups."""

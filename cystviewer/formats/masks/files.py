@@ -46,9 +46,8 @@ def on_grid(
             sizes = ["{2} × {1} × {0}".format(*one) for one in (shape, image.shape)]
             raise FileError(path, f"is {sizes[0]} pixels, but {image.name} is {sizes[1]}")
         return segments
-    placed = [moved(one, geometry, image.geometry, image.shape) for one in segments]
-    shares = [share_inside(one, geometry, image) for one in segments]
-    return checked(path, placed, shares, image, note)
+    placed = [by_position(one, geometry, image) for one in segments]
+    return checked(path, [one for one, _ in placed], [share for _, share in placed], image, note)
 
 
 def _same_voxels(one: Geometry, other: Geometry, shape: tuple[int, ...]) -> bool:
@@ -61,15 +60,16 @@ def _same_voxels(one: Geometry, other: Geometry, shape: tuple[int, ...]) -> bool
     return sum(np.abs(part).max() for part in apart) < 0.01 * np.linalg.norm([one.row_step, one.col_step], axis=1).min()
 
 
-def share_inside(segment: Segment, geometry: Geometry, image: Image) -> float:
-    """On another grid, of a sample of the segment's voxels."""
+def by_position(segment: Segment, geometry: Geometry, image: Image) -> tuple[Segment, float]:
+    """On the image's grid, and the share of it that is inside. Between unlike grids that is of a sample of voxels."""
     assert image.geometry
     if same := on_same_voxels(segment, geometry, image.geometry, image.shape):
-        return int(np.count_nonzero(same.crop)) / max(int(np.count_nonzero(segment.crop)), 1)
+        return same, int(np.count_nonzero(same.crop)) / max(int(np.count_nonzero(segment.crop)), 1)
     step = 1 + int((segment.crop.size / 200_000) ** 0.5)
     voxels = np.argwhere(segment.crop[:, ::step, ::step]) * (1, step, step) + segment.origin
     points = geometry.to_patient(voxels if len(voxels) else [segment.origin])
-    return float(image.geometry.holds(points, image.shape).mean())
+    share = float(image.geometry.holds(points, image.shape).mean())
+    return moved(segment, geometry, image.geometry, image.shape), share
 
 
 def on_lattice(geometry: Geometry, shape: tuple[int, ...], other: Geometry) -> bool:

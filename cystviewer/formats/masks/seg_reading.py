@@ -10,14 +10,13 @@ import numpy as np
 from pydicom import uid
 from pydicom.pixels import iter_pixels
 
-from cystviewer.analysis.resampling import moved
 from cystviewer.core import FileError, Geometry, Image, Segment
 from cystviewer.core.geometry import SAME_MM
 from cystviewer.formats.dicom.parsing import read_dataset, read_tags
 from cystviewer.formats.dicom.series import series_of, valid_uid
 from cystviewer.formats.dicom.tags import Tags
 from cystviewer.formats.limits import check_read
-from cystviewer.formats.masks.files import MaskFile, Note, checked, hex_colour, on_grid, share_inside
+from cystviewer.formats.masks.files import MaskFile, Note, by_position, checked, hex_colour, on_grid
 from cystviewer.formats.masks.gathering import gathered
 from cystviewer.formats.masks.rtstruct import structures
 from cystviewer.formats.texts import label_of
@@ -74,8 +73,9 @@ def _seg(path: Path, tags: Tags, image: Image, refers: bool, note: Note) -> list
                     continue
                 drawn[number] += (count := int(np.count_nonzero(part.crop)))
                 if geometry and image.geometry:
-                    inside[number] += count * share_inside(part, geometry, image)
-                    yield number, moved(part, geometry, image.geometry, image.shape)
+                    part, share = by_position(part, geometry, image)
+                    inside[number] += count * share
+                    yield number, part
                 else:
                     on_grid(path, [], (image.shape[0], *shape[1:]), None, image, note)
                     inside[number] += count
@@ -108,7 +108,7 @@ def _frame_masks(tags: Tags, frame: Tags, values: np.ndarray) -> list[tuple[int,
     if kind == "LABELMAP":
         background = tags.whole("PixelPaddingValue")
         return [(number, values == number) for number in np.unique(values).tolist() if number != background]
-    half = tags.whole("MaximumFractionalValue", 255) / 2 if kind == "FRACTIONAL" else 0
+    half = tags.whole("MaximumFractionalValue", 255) // 2 if kind == "FRACTIONAL" else 0
     return [(frame.whole("ReferencedSegmentNumber", 1), values > half)]
 
 
@@ -124,7 +124,8 @@ def _frame_geometries(frames: list[Tags], image: Image, refers: bool) -> list[Ge
     # Slices can be thicker than their distance, and a frame must not spill onto its neighbours.
     same_series = np.diff(image.geometry.depths).tolist() if refers else []
     step = normal * min([stated, *gaps[gaps > SAME_MM].tolist(), *same_series])
-    return [Geometry(np.array([one]), down * spacing[0], along_row * spacing[1], step) for one in positions]
+    at = {one: Geometry(np.array([one]), down * spacing[0], along_row * spacing[1], step) for one in set(positions)}
+    return [at[one] for one in positions]
 
 
 def _referenced_frame(path: Path, frame: Tags, image: Image) -> int:
