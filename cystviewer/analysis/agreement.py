@@ -3,13 +3,14 @@
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cystviewer.analysis.mask_tools import voxel_size
 from cystviewer.core import Image, Segment
-from cystviewer.core.segment import around, relative, shared_extent, size_of
+from cystviewer.core.segment import around, extent_of, relative, shared_extent, size_of
 
 
 class Overlap(NamedTuple):
@@ -40,23 +41,26 @@ def hausdorff95(a: Segment, b: Segment, image: Image) -> float | None:
 
     if not (a.crop.size and b.crop.size):
         return None
-    first, second = (_edge_points(one, image) for one in (a, b))
-    each_way = (
-        KDTree(to, leafsize=32, compact_nodes=False, balanced_tree=False).query(of, workers=-1)[0]
-        for of, to in ((first, second), (second, first))
-    )
-    return max(float(np.percentile(distances, 95)) for distances in each_way)
+    edges, found = [_edge(one, image) for one in (a, b)], []
+    for own, other in (edges, edges[::-1]):
+        tree = KDTree(_points(other, image), leafsize=32, compact_nodes=False, balanced_tree=False)
+        apart = tree.query(_points(own.without(other), image), workers=-1)[0]
+        found.append(np.percentile(np.pad(apart, (0, shared_voxels(own, other))), 95))
+    return float(max(found))
 
 
-def _edge_points(segment: Segment, image: Image) -> np.ndarray:
+def _edge(segment: Segment, image: Image) -> Segment:
     """The voxels with a face on the outside. Where frames are no volume, only faces within a frame count."""
+    solid = image.shape[0] > 1 and np.isfinite(voxel_size(image)[0])
+    padded, inner = np.pad(segment.crop, 1), segment.crop.copy()
+    for axis, step in itertools.product(range(0 if solid else 1, 3), (0, 2)):
+        inner &= padded[extent_of([step if one == axis else 1 for one in range(3)], inner.shape)]
+    return replace(segment, crop=segment.crop ^ inner)
+
+
+def _points(segment: Segment, image: Image) -> np.ndarray:
     size = voxel_size(image)
-    solid = image.shape[0] > 1 and np.isfinite(size[0])
-    padded = np.pad(segment.crop, 1)
-    inner = padded.copy()
-    for axis, step in itertools.product(range(0 if solid else 1, 3), (-1, 1)):
-        inner &= np.roll(padded, step, axis)
-    points = np.column_stack(np.unravel_index(np.flatnonzero(padded ^ inner), padded.shape)) + segment.origin - 1
+    points = np.column_stack(np.unravel_index(np.flatnonzero(segment.crop), segment.crop.shape)) + segment.origin
     return image.geometry.to_patient(points) if image.geometry else points * np.where(np.isfinite(size), size, 0)
 
 

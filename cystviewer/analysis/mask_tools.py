@@ -1,6 +1,7 @@
 """Tools that change a whole segment. They work a slice at a time in OpenCV, which leaves the window running."""
 
 import itertools
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -31,7 +32,7 @@ def signed_distance(mask: np.ndarray) -> np.ndarray:
 
 def without_holes(mask: np.ndarray) -> np.ndarray:
     """Of a flat mask."""
-    flooded = np.pad(mask, 1).astype(np.uint8)
+    flooded = cv2.copyMakeBorder(mask.astype(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     cv2.floodFill(flooded, None, (0, 0), 2)
     return flooded[1:-1, 1:-1] != 2
 
@@ -55,6 +56,7 @@ def keep_largest(segment: Segment) -> Segment:
         sizes.append(np.bincount(parts[one], minlength=count))
         if before is not None:
             both = one & (before > 0)
+            both[:, 1:] &= ~both[:, :-1]  # a run joins the same two parts all along
             pairs = np.divmod(np.unique(before[both].astype(np.int64) * count + parts[both]), count)
             links.append(np.array(pairs) + np.array(starts[-2:])[:, None])
         starts.append(starts[-1] + count)
@@ -64,7 +66,8 @@ def keep_largest(segment: Segment) -> Segment:
     kept = wholes == np.bincount(wholes, np.concatenate(sizes)).argmax()
     block = np.empty_like(segment.crop)
     for at, one in enumerate(segment.crop):
-        block[at] = kept[starts[at] :][_parts(one)[1]]
+        own = kept[starts[at] : starts[at + 1]]
+        block[at] = one if own[1:].all() else own[_parts(one)[1]]
     return segment.with_block(block)
 
 
@@ -89,7 +92,7 @@ def smooth(segment: Segment, image: Image) -> Segment:
         return cv2.GaussianBlur(before[0] * np.uint8(255), (0, 0), sigmas[2], sigmaY=sigmas[1])
 
     for at in drawn:
-        voters = [other for other in drawn if abs(other - at) <= reach]
+        voters = drawn[bisect_left(drawn, at - reach) : bisect_right(drawn, at + reach)]
         weights = np.exp(-0.5 * ((np.array(voters) - at) / max(sigmas[0], 1e-3)) ** 2, dtype=np.float32)
         block[at] = (
             sum(weight * votes(other) for weight, other in zip(weights, voters, strict=True)) > 127.5 * weights.sum()

@@ -112,7 +112,7 @@ def _thicknesses(image: Image) -> np.ndarray | None:
 def _diameters(mask: np.ndarray, spacing: np.ndarray) -> tuple[float, float, np.ndarray]:
     points = _outline_points(mask, spacing)
     scaled = points * spacing
-    spans = np.linalg.norm(scaled[:, None] - scaled, axis=2)
+    spans = np.hypot(*(side[:, None] - side for side in scaled.T))
     first, second = np.unravel_index(spans.argmax(), spans.shape)
     along = (scaled[second] - scaled[first]) / spans.max()
     across = np.array([-along[1], along[0]])

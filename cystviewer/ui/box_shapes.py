@@ -100,7 +100,6 @@ class BoxShapes:
                 layer.edge_color = colours
                 layer.edge_width = [width * weight for weight in self._weights]
                 layer.text.color = {"array": colours, "default": MINE}
-            layer.refresh_text()
         layer.events.set_data()
         layer.events.highlight()
         assign(layer, {"current_edge_width": width})
