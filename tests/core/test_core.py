@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import ndimage
 from support import boxes
 
 from cystviewer import Box, CystViewerError, Image, Result, Segment
@@ -20,7 +21,9 @@ def test_a_box_from_any_corner_is_the_same_box_and_clips_inside(box):
 
 @given(arrays(bool, st.tuples(*[st.integers(1, 5)] * 3)))
 def test_a_cropped_segment_gives_its_mask_back(mask):
-    assert np.array_equal(Segment.from_mask("a", mask).mask, mask)
+    found = Segment.from_mask("a", mask)
+    assert np.array_equal(found.mask, mask)
+    assert [found.extent] == (ndimage.find_objects(mask.view(np.uint8)) or [(slice(0, 0),) * 3])
 
 
 @pytest.mark.parametrize(
