@@ -34,18 +34,25 @@ class Geometry:
         frame_step, row_step, col_step, origin = np.asarray(affine, float)[:3].T
         return cls(origin + np.outer(np.arange(frames), frame_step), row_step, col_step, frame_step)
 
+    @property
+    def _across(self) -> np.ndarray:
+        """The cross product is written out, which is many times faster than NumPy's on one pair."""
+        (a, b, c), (x, y, z) = self.col_step, self.row_step
+        across = np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+        return across / np.sqrt(across @ across)
+
     @cached_property
     def _track(self) -> np.ndarray:
         """The origins, and a second one for a single frame."""
         if len(self.origins) > 1:
             return self.origins
-        step = _unit(np.cross(self.col_step, self.row_step)) if self.lone_step is None else self.lone_step
+        step = self._across if self.lone_step is None else self.lone_step
         return self.origins + np.outer([0, 1], step)
 
     @cached_property
     def normal(self) -> np.ndarray:
         """Square to the frames, towards the later ones."""
-        across = _unit(np.cross(self.col_step, self.row_step))
+        across = self._across
         return across if (self._track[-1] - self._track[0]) @ across >= 0 else -across
 
     @cached_property
@@ -60,13 +67,13 @@ class Geometry:
 
     @cached_property
     def even(self) -> bool:
-        steps = np.linspace(0, self.depths[-1], len(self.depths))
+        steps = np.arange(len(self.depths)) * (self.depths[-1] / max(len(self.depths) - 1, 1))
         return bool(np.abs(self.depths - steps).max() <= SAME_MM + 0.01 * self.usual_gap)
 
     @cached_property
     def shifts(self) -> np.ndarray:
         """(frames, 2): the rows and columns by which a tilt moves each frame against the first."""
-        return (self.origins - self.origins[0]) @ np.linalg.pinv([self.row_step, self.col_step])
+        return self.locate(self.origins)[:, 1:]
 
     @property
     def regular(self) -> bool:
@@ -119,7 +126,3 @@ class Geometry:
         located = self.locate(points)
         frames = np.searchsorted((self.depths[1:] + self.depths[:-1]) / 2, located[..., 0])
         return np.concatenate([frames[..., None], located[..., 1:] - self.shifts[frames]], axis=-1)
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / np.linalg.norm(vector)

@@ -76,5 +76,5 @@ def row_of(
         "diagnostics_unit": unit_of(image),
         "diagnostics_modality": image.modality or "",
         "diagnostics_version": f"CystViewer radiomics {VERSION}",
-        "diagnostics_settings": parameters.model_dump_json(),
+        "diagnostics_settings": parameters.as_json,
     } | extract(image, region, parameters, context, only)

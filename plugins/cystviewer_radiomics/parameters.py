@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -206,6 +206,15 @@ class Parameters(_Part):
         """The settings, with that image type's own in their place."""
         own = self.imageType[image_type]
         return self.setting.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+
+    @cached_property
+    def as_json(self) -> str:
+        return self.model_dump_json()
+
+    def with_classes(self, classes: Mapping[str, tuple[str, ...]]) -> "Parameters":
+        """Made anew, since a copy would keep `as_json`."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.model_construct(None, **given | {"featureClass": classes})
 
     def features(self) -> dict[str, tuple[str, ...]]:
         """The names in each chosen class, in PyRadiomics' order."""

@@ -70,9 +70,7 @@ class Signature(BaseModel):
         for own, wanted in ((unit_of(image), self.unit), (image.modality, self.modality)):
             if own and wanted and own != wanted:
                 raise WrongImageError(f"{image.name} is in {own}, and this signature learned from images in {wanted}.")
-        row = row_of(
-            image, region, self.parameters.model_copy(update={"featureClass": self._classes()}), context, self.features
-        )
+        row = row_of(image, region, self.parameters.with_classes(self._classes()), context, self.features)
         found = self.finding(row)
         return row | {"prediction": found.value, "probability": found.probabilities[self.classes[1]]}
 
