@@ -50,14 +50,10 @@ class Segment:
         """
         inside = shared_extent(extent_of(origin, block.shape), extent_of((0, 0, 0), shape[:3]))
         block = block[relative(inside, origin)]
-        tight, f, r, c = (slice(0, 0),) * 3, 0, 0, 0
-        flat: Any = block.any(axis=0) if len(block) != 1 else block[0]
-        if len(rows := flat.any(axis=1).nonzero()[0]):
-            cols = flat[rows[0] : rows[-1] + 1].any(axis=0).nonzero()[0]
-            first = next(at for at, one in enumerate(block) if len(block) == 1 or one.any())
-            stop = next(at for at in range(len(block), first, -1) if at == first + 1 or block[at - 1].any())
-            tight = slice(first, stop), slice(int(rows[0]), int(rows[-1]) + 1), slice(int(cols[0]), int(cols[-1]) + 1)
-            f, r, c = (int(outer.start + inner.start) for outer, inner in zip(inside, tight, strict=True))
+        flat: Any = block.any(axis=0)
+        used = [np.flatnonzero(one) for one in (block.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0))]
+        tight = tuple(slice(int(at[0]), int(at[-1]) + 1) if len(at) else slice(0, 0) for at in used)
+        f, r, c = (int(outer.start + at[0]) if len(at) else 0 for outer, at in zip(inside, used, strict=True))
         crop = block[tight].astype(bool, copy=not shared or 2 * block[tight].size < block.size)
         return cls(label, crop, (f, r, c), (int(shape[0]), int(shape[1]), int(shape[2])), **others)
 

@@ -78,6 +78,11 @@ def is_table(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt")) or is_workbook(path)
 
 
+def possible_titles(path: Path) -> Iterator[list[str]]:
+    """Each way to read a header from the start of a text file."""
+    return (one.titles for one in _possible_headers(read_text(path)[: 2**16]))
+
+
 class _Header(NamedTuple):
     titles: list[str]
     lines: list[str]

@@ -12,7 +12,7 @@ from cystviewer.reports.cases import case_sections
 from cystviewer.reports.measurements import measurements_csv, outlined_images
 from cystviewer.reports.page import page
 from cystviewer.reports.patients import patient_pages
-from cystviewer.reports.slides import sheet_csv, sheet_html, sheet_lines
+from cystviewer.reports.slides import Line, sheet_csv, sheet_html, sheet_lines
 from cystviewer.study.entry import Entry
 from cystviewer.study.lesions import subject_of
 from cystviewer.study.outlining import Outlining
@@ -23,9 +23,12 @@ from cystviewer.workflows.targets import check_target, write_file
 BY_ALIASES = "Patients, and images whose paths could name one, go by their aliases."
 
 
-def write_sheet(reviews: list[Review], out: Path, day: date | None = None, more: Sequence[Section] = ()) -> str:
-    """The slides' results. Like the next two it writes HTML or, if the name ends so, CSV, and says what it wrote."""
-    lines, study = sheet_lines(reviews, day), reviews[0].study
+def write_sheet(reviews: list[Review], out: Path, day: date | None = None) -> str:
+    """The slides' results. Like the measurements it is HTML or, if the name ends so, CSV. It says what it wrote."""
+    return _write_sheet(reviews[0].study, sheet_lines(reviews, day), out, day)
+
+
+def _write_sheet(study: Study, lines: list[Line], out: Path, day: date | None, more: Sequence[Section] = ()) -> str:
     write_file(
         out, sheet_csv(lines) if _is_table(study, out) else sheet_html(lines, study.root.name, day, more).encode()
     )
@@ -34,7 +37,10 @@ def write_sheet(reviews: list[Review], out: Path, day: date | None = None, more:
 
 def write_measurements(reviews: list[Review], out: Path, context: Context) -> str:
     """Every segment, ruler and finding, on images that are reviewed or not."""
-    worked = outlined_images(reviews)
+    return _write_measurements(reviews, outlined_images(reviews), out, context)
+
+
+def _write_measurements(reviews: list[Review], worked: list[Outlining], out: Path, context: Context) -> str:
     if _is_table(reviews[0].study, out):
         write_file(out, measurements_csv(worked, context))
     else:
@@ -59,13 +65,15 @@ def write_staging(review: Review, out: Path, entry: Entry | None, context: Conte
 
 def write_report(reviews: list[Review], out: Path, day: date | None = None, context: Context | None = None) -> str:
     """The slides, where someone has counted or signed one, and else the measurements. A page can hold both."""
-    lines, context = sheet_lines(reviews), context or Context()
-    slides, worked = any(summary.history or summary.counts for _, summary in lines), outlined_images(reviews)
-    if not (day or slides or (lines and not worked)):
-        return write_measurements(reviews, out, context)
-    if day or not worked or _is_table(reviews[0].study, out):
+    if day:
         return write_sheet(reviews, out, day)
-    written = write_sheet(reviews, out, None, _outline_sections(reviews, worked, context))
+    study, lines, context = reviews[0].study, sheet_lines(reviews), context or Context()
+    slides, worked = any(summary.history or summary.counts for _, summary in lines), outlined_images(reviews)
+    if not (slides or (lines and not worked)):
+        return _write_measurements(reviews, worked, out, context)
+    if not worked or _is_table(study, out):
+        return _write_sheet(study, lines, out, None)
+    written = _write_sheet(study, lines, out, None, _outline_sections(reviews, worked, context))
     return f"{written} and {counted(len(worked), 'outlined image')}"
 
 

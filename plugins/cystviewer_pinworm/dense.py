@@ -11,7 +11,8 @@ import numpy as np
 from cystviewer.analysis.classification import sigmoid
 from cystviewer.analysis.overlap import areas, intersections, iou, oval_lengths
 from cystviewer.analysis.regions import resized
-from cystviewer.learning.gpu import inferring, to_host
+from cystviewer.learning.gpu import batch_size, inferring, to_host
+from cystviewer.models import Context
 from cystviewer_pinworm.network import STRIDE, DenseNetwork, as_batch, cell_centres, features
 from cystviewer_pinworm.sightings import Sightings
 
@@ -34,8 +35,7 @@ TILE, TILE_MARGIN = 1536, 128
 @dataclass(frozen=True)
 class Scanner:
     network: DenseNetwork
-    device: str
-    memory_share: float = 1.0
+    context: Context
 
     def scan(self, grey: np.ndarray, shortest: float, longest: float, progress: Callable[[float], None]) -> Sightings:
         """Find eggs with lengths in that range or, in one pass, near that length if the two are equal."""
@@ -94,15 +94,15 @@ class Scanner:
         return Sightings(*merged(boxes[strong], heat[strong]), heat, cell)
 
     def _infer(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with inferring(self.device):
-            logits, boxes = self.network(as_batch(inputs, self.device))
+        with inferring(device := self.context.device):
+            logits, boxes = self.network(as_batch(inputs, device))
         return to_host(logits), to_host(boxes)
 
     def _tiled(self, grey: np.ndarray, progress: Callable[[float], None]) -> tuple[np.ndarray, np.ndarray]:
         """The network's output for a picture of any size. Tiles overlap, so an egg on a seam is seen whole."""
         inputs, tile = (
             features(grey, self.network.colour),
-            max(128, int(TILE * math.sqrt(self.memory_share)) // 32 * 32),
+            max(128, int(TILE * math.sqrt(self.context.memory_share)) // 32 * 32),
         )
         rows, cols = (math.ceil(size / STRIDE) for size in grey.shape[:2])
         logits, boxes = (np.empty((rows, cols, depth), np.float32) for depth in (self.network.labels, 4))
@@ -125,7 +125,7 @@ class Scanner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each find again, at the size that the network judges best. Scores are then alike at any scale."""
         boxes, scores = boxes.copy(), scores.copy()
-        batch = max(1, round((16 if self.device == "cpu" else 128) * self.memory_share))
+        batch = batch_size(self.context, 16, 128)
         for start in range(0, len(boxes), batch):
             progress(0.8 + 0.2 * start / len(boxes))
             views = [_View(pyramid, box, *view) for box in boxes[start : start + batch] for view in CLOSE_VIEWS]

@@ -83,7 +83,7 @@ class Detector:
         return Result.from_scored(boxes, threshold, images={"heatmap": heatmap})
 
     def _dense(self, sizes: np.ndarray, picture: np.ndarray, context: Context) -> Sightings:
-        scanner = dense.Scanner(self._network("dense", device := context.device), device, context.memory_share)
+        scanner = dense.Scanner(self._network("dense", context.device), context)
         if self._look.is_egg:
             return scanner.scan(picture, sizes[0], sizes[1], context.progress)
         return scanner.objects(picture, sizes[0], context.progress)

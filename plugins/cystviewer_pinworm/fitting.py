@@ -10,6 +10,7 @@ import torch
 
 from cystviewer.analysis.overlap import oval_lengths
 from cystviewer.learning.loop import Schedule, fit
+from cystviewer.models import Context
 from cystviewer_pinworm import network, windows
 from cystviewer_pinworm.dense import Scanner, search_range
 from cystviewer_pinworm.sightings import Scene
@@ -57,7 +58,7 @@ class Fitting:
 
         scouting = max(1, steps // 8)
         losses = stage("scout", 0, scouting, 1e-3)
-        self.composer.lures = _lures(Scanner(net, self.device), self.composer.photos.backgrounds)
+        self.composer.lures = _lures(Scanner(net, Context(wanted_device=self.device)), self.composer.photos.backgrounds)
         losses += stage("dense", scouting, steps, 1e-3)
         self.composer.lures = ()
         return net, losses

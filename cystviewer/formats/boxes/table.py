@@ -1,14 +1,13 @@
 """Boxes as CSV: a row for each box, and a row with an empty box for a negative."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cystviewer.core import Box, FileError
 from cystviewer.core.numbers import number
 from cystviewer.formats.boxes.sets import BoxedImage, BoxSet, coordinate, size_of
-from cystviewer.formats.tables import plain, read_table, table_bytes
-from cystviewer.formats.texts import label_of, read_text
+from cystviewer.formats.tables import plain, possible_titles, read_table, table_bytes
+from cystviewer.formats.texts import label_of
 from cystviewer.formats.walking import folded_parts
 
 _COLUMNS = {
@@ -31,8 +30,8 @@ _NUMERIC = (*_CORNERS, "frame", "image_width", "image_height", "score")
 
 def names_corners(path: Path) -> bool:
     """Spreadsheets save a table with tabs as `.txt`, which is YOLO's suffix too. Only the table has a header."""
-    titles = set(map(plain, re.split(r"[,;\t|\r\n]", read_text(path)[: 2**16])))
-    return all(titles.intersection((corner, *_COLUMNS[corner])) for corner in _CORNERS)
+    headers = (set(map(plain, titles)) for titles in possible_titles(path))
+    return any(all(one.intersection((corner, *_COLUMNS[corner])) for corner in _CORNERS) for one in headers)
 
 
 def read(path: Path) -> BoxSet:
